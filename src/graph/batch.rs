@@ -1,0 +1,63 @@
+//! Raw edges as a reader hands them over: a few thousand rows, in columns.
+
+/// The longest text id, in bytes of UTF-8.
+pub const MAX_ID_BYTES: usize = 16 << 10;
+
+/// Consecutive input rows. Readers refill one batch, so reading allocates nothing per row.
+#[derive(Debug, Default, Clone)]
+pub struct Batch {
+    /// Each edge's source, then its target. With `nodes_only`, one id for each declared node.
+    pub ids: Ids,
+    /// The ids declare nodes and form no edges.
+    pub nodes_only: bool,
+    /// One word for each edge (see [`WeightType`](super::WeightType)), or none if unweighted.
+    pub weights: Vec<u64>,
+    /// How many data rows of edge files the batch covers, rejected ones included.
+    pub num_rows: u64,
+    /// Which of those rows each edge came from. Empty when edge `i` is row `i`, as it is unless a
+    /// row was rejected or stands for two edges.
+    pub rows: Vec<u32>,
+}
+
+/// Original node ids.
+#[derive(Debug, Clone)]
+pub enum Ids {
+    /// Signed integers, as their two's complement bits.
+    Signed(Vec<u64>),
+    /// Unsigned integers, which may exceed `i64::MAX`.
+    Unsigned(Vec<u64>),
+    /// Valid UTF-8 of 1 to [`MAX_ID_BYTES`] bytes each. `bytes` may hold anything between the
+    /// spans, so a reader can hand over the block it parsed as it is.
+    Text { bytes: Vec<u8>, spans: Vec<Span> },
+}
+
+impl Ids {
+    /// The number of ids.
+    pub fn len(&self) -> usize {
+        match self {
+            Ids::Signed(ids) | Ids::Unsigned(ids) => ids.len(),
+            Ids::Text { spans, .. } => spans.len(),
+        }
+    }
+}
+
+impl Default for Ids {
+    fn default() -> Self {
+        Ids::Signed(Vec::new())
+    }
+}
+
+/// Where one text lies in a buffer.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Span {
+    /// The text itself.
+    #[inline]
+    pub fn of(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start as usize..][..self.len as usize]
+    }
+}

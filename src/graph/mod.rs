@@ -1,0 +1,9 @@
+//! The columns that edges travel in, from the readers to the writers.
+
+mod batch;
+mod edges;
+mod weights;
+
+pub use batch::{Batch, Ids, MAX_ID_BYTES, Span};
+pub use edges::{Bucketed, Coalesced, Edges};
+pub use weights::{Merge, Number, WeightType};
