@@ -3,7 +3,11 @@
 //! Every implementation gives the same result for the same calls. Results are written into
 //! buffers that the caller reuses; what those held before is discarded.
 
+mod cpu;
+
 use std::collections::BTreeMap;
+
+pub use cpu::Cpu;
 
 use crate::Result;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};

@@ -1,0 +1,119 @@
+//! Translates edges from local to global numbers, flattens them, and groups them by bucket.
+
+use super::Buckets;
+use super::radix::exclusive_scan;
+use crate::graph::Bucketed;
+
+/// A run's numbers, and the buffers for flattening its edges.
+pub struct Flattener {
+    numbers: Numbers,
+    buckets: Buckets,
+    keys: Vec<u64>,
+    bucket_of: Vec<u16>,
+}
+
+/// The look-ups are random, so a table of half the size is markedly faster.
+enum Numbers {
+    Narrow(Vec<u32>),
+    Wide(Vec<u64>),
+}
+
+impl Flattener {
+    /// For a run whose local number `i` is node `numbers[i]`.
+    pub fn new(numbers: &[u64], buckets: &Buckets) -> Self {
+        let numbers = if buckets.col_bits() <= u32::BITS {
+            Numbers::Narrow(numbers.iter().map(|&number| number as u32).collect())
+        } else {
+            Numbers::Wide(numbers.to_vec())
+        };
+        Flattener { numbers, buckets: buckets.clone(), keys: Vec::new(), bucket_of: Vec::new() }
+    }
+
+    /// Flattens local (row, column) pairs into `out`.
+    pub fn flatten(&mut self, edges: &[[u32; 2]], with_origins: bool, out: &mut Bucketed) {
+        self.keys.resize(edges.len(), 0);
+        self.bucket_of.resize(edges.len(), 0);
+        match &self.numbers {
+            Numbers::Narrow(numbers) => {
+                translate(edges, numbers, &self.buckets, &mut self.keys, &mut self.bucket_of)
+            }
+            Numbers::Wide(numbers) => {
+                translate(edges, numbers, &self.buckets, &mut self.keys, &mut self.bucket_of)
+            }
+        }
+        group(&self.keys, &self.bucket_of, self.buckets.len(), with_origins, out);
+    }
+}
+
+fn translate<N: Copy + Default + Into<u64>>(
+    edges: &[[u32; 2]],
+    numbers: &[N],
+    buckets: &Buckets,
+    keys: &mut [u64],
+    bucket_of: &mut [u16],
+) {
+    // The look-ups get a loop of their own, so that the processor has many misses in flight.
+    const CHUNK: usize = 1024;
+    let mut global = [[N::default(); 2]; CHUNK];
+    for ((edges, keys), bucket_of) in
+        edges.chunks(CHUNK).zip(keys.chunks_mut(CHUNK)).zip(bucket_of.chunks_mut(CHUNK))
+    {
+        for (global, edge) in global.iter_mut().zip(edges) {
+            *global = edge.map(|local| numbers[local as usize]);
+        }
+        for ((&[row, col], key), bucket_of) in global.iter().zip(keys).zip(bucket_of) {
+            let (bucket, flat) = buckets.flatten(row.into(), col.into());
+            (*bucket_of, *key) = (bucket as u16, flat);
+        }
+    }
+}
+
+/// Groups `keys` stably by bucket, given the bucket of each.
+pub fn group(
+    keys: &[u64],
+    bucket_of: &[u16],
+    buckets: usize,
+    with_origins: bool,
+    out: &mut Bucketed,
+) {
+    out.offsets.clear();
+    out.offsets.resize(buckets + 1, 0);
+    out.keys.resize(keys.len(), 0);
+    out.origins.resize(if with_origins { keys.len() } else { 0 }, 0);
+    // Each bucket's position ends where the next bucket starts, hence the shift by one.
+    let (positions, grouped, origins) =
+        (&mut out.offsets[1..], &mut out.keys[..], &mut out.origins[..]);
+    for &bucket in bucket_of {
+        positions[bucket as usize] += 1;
+    }
+    exclusive_scan(positions);
+    for (origin, (&key, &bucket)) in keys.iter().zip(bucket_of).enumerate() {
+        let position = &mut positions[bucket as usize];
+        grouped[*position as usize] = key;
+        if with_origins {
+            origins[*position as usize] = origin as u32;
+        }
+        *position += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_fit_64_bits_beyond_four_billion_nodes_and_a_hub_spans_buckets() {
+        let nodes = 5_000_000_000;
+        let step = Buckets::max_rows(nodes);
+        let buckets = Buckets::new(nodes, &[(3, 0), (3, 10), (3, 20), (step, 0), (2 * step, 0)]);
+        let mut out = Bucketed::default();
+        let edges = [[2, 2], [0, 1], [0, 2], [0, 0], [1, 0]];
+        Flattener::new(&[3, 10, nodes - 1], &buckets).flatten(&edges, true, &mut out);
+        assert_eq!(out.offsets, [0, 0, 1, 2, 4, 4, 5]);
+        assert_eq!(out.origins, [3, 1, 2, 4, 0]);
+        assert_eq!(
+            out.keys,
+            [3, 10, nodes - 1, 7 << 33 | 3, (nodes - 1 - 2 * step) << 33 | (nodes - 1)]
+        );
+    }
+}

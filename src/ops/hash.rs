@@ -1,0 +1,7 @@
+//! The hash that places nodes. Outputs depend on it, so it never changes.
+
+/// XXH64, with seed 0, of a text id's UTF-8 or an integer id's 8 little-endian bytes.
+#[inline]
+pub fn hash_id(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh64::xxh64(bytes, 0)
+}

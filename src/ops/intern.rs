@@ -1,0 +1,157 @@
+//! Numbers text ids in order of first occurrence.
+//!
+//! An id of up to 24 bytes lives in its slot, so finding it costs one cache miss and no call of
+//! `memcmp`. A longer one lives in an arena, and its slot holds its hash and its place there.
+
+use bytemuck::{Pod, Zeroable};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::table::{CHUNK, Slot, Table, mix};
+use crate::graph::Span;
+
+const INLINE: usize = 24;
+
+/// The distinct text ids seen so far. None is empty.
+#[derive(Default)]
+pub struct TextTable {
+    table: Table<Entry>,
+    arena: Vec<u8>,
+    len: usize,
+}
+
+#[derive(Default, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    /// The text, padded with zeros; or its hash and its offset in the arena.
+    words: [u64; 3],
+    len: u32,
+    local: u32,
+}
+
+impl Slot for Entry {
+    fn is_vacant(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    fn hash(&self) -> u64 {
+        let [a, b, c] = self.words;
+        if self.is_inline() {
+            mix(mix(a, b) ^ a ^ u64::from(self.len), c ^ b.rotate_left(32))
+        } else {
+            a
+        }
+    }
+}
+
+impl Entry {
+    #[inline]
+    fn new(bytes: &[u8], span: Span) -> Self {
+        /// 24 bytes of ones, then 24 of zeros: a window into it masks any length.
+        static MASKS: [[u8; INLINE]; 2] = [[0xff; INLINE], [0; INLINE]];
+        let len = span.len as usize;
+        let mut words = [0u64; 3];
+        if len > INLINE {
+            words[0] = xxh3_64(span.of(bytes));
+        } else if let Some(wide) = bytes[span.start as usize..].first_chunk::<INLINE>() {
+            let mask: [u64; 3] =
+                bytemuck::pod_read_unaligned(&MASKS.as_flattened()[INLINE - len..][..INLINE]);
+            let wide: [u64; 3] = bytemuck::cast(*wide);
+            words = std::array::from_fn(|k| wide[k] & mask[k]);
+        } else {
+            bytemuck::bytes_of_mut(&mut words)[..len].copy_from_slice(span.of(bytes));
+        }
+        Entry { words, len: span.len, local: 0 }
+    }
+
+    fn is_inline(&self) -> bool {
+        self.len as usize <= INLINE
+    }
+
+    fn text<'a>(&'a self, arena: &'a [u8]) -> &'a [u8] {
+        let from = if self.is_inline() {
+            bytemuck::bytes_of(&self.words)
+        } else {
+            &arena[self.words[1] as usize..]
+        };
+        &from[..self.len as usize]
+    }
+}
+
+impl TextTable {
+    /// The most memory that the table needs if all of `ids` more, in `bytes` of text, are new.
+    pub fn peak_bytes_after(&self, ids: usize, bytes: usize) -> usize {
+        Table::<Entry>::peak_bytes(self.len + ids) + self.arena.len() + bytes
+    }
+
+    /// The number of distinct ids.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Sets `locals` to the numbers of the texts at `spans`. One that is new gets the next number.
+    pub fn intern(&mut self, bytes: &[u8], spans: &[Span], locals: &mut Vec<u32>) {
+        locals.resize(spans.len(), 0);
+        let (mut keys, mut hashes) = ([Entry::default(); CHUNK], [0; CHUNK]);
+        for (spans, locals) in spans.chunks(CHUNK).zip(locals.chunks_mut(CHUNK)) {
+            self.table.reserve_chunk(self.len);
+            for ((key, hash), &span) in keys.iter_mut().zip(&mut hashes).zip(spans) {
+                *key = Entry::new(bytes, span);
+                *hash = key.hash();
+            }
+            let matches = |arena: &Vec<u8>, i: usize, entry: &Entry| {
+                let ([a, b, c], [x, y, z]) = (keys[i].words, entry.words);
+                let differ = (a ^ x) | u64::from(keys[i].len ^ entry.len);
+                if keys[i].is_inline() {
+                    differ | (b ^ y) | (c ^ z) == 0
+                } else {
+                    differ == 0 && entry.text(arena) == spans[i].of(bytes)
+                }
+            };
+            self.table.find_all(
+                &hashes[..spans.len()],
+                &mut self.arena,
+                matches,
+                |arena, i, entry| {
+                    if entry.is_vacant() {
+                        *entry = Entry { local: self.len as u32, ..keys[i] };
+                        self.len += 1;
+                        if !entry.is_inline() {
+                            entry.words[1] = arena.len() as u64;
+                            arena.extend_from_slice(spans[i].of(bytes));
+                        }
+                    }
+                    locals[i] = entry.local;
+                },
+            );
+        }
+    }
+
+    /// Each distinct id and its number, in no particular order.
+    pub fn entries(&self) -> impl Iterator<Item = (&[u8], u32)> {
+        self.table.entries().map(|entry| (entry.text(&self.arena), entry.local))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_apart_texts_that_differ_only_in_length_or_past_the_inline_bytes() {
+        let mut texts: Vec<Vec<u8>> =
+            (1..60).flat_map(|len| [vec![0; len], vec![b'x'; len]]).collect();
+        texts.extend((0..3000).map(|n| format!("{n:>30}").into_bytes()));
+        let (mut bytes, mut spans) = (Vec::new(), Vec::new());
+        for text in texts.iter().chain(texts.iter().rev()) {
+            spans.push(Span { start: bytes.len() as u32, len: text.len() as u32 });
+            bytes.extend(text);
+        }
+        let (mut table, mut locals) = (TextTable::default(), Vec::new());
+        table.intern(&bytes, &spans, &mut locals);
+        let numbers = 0..texts.len() as u32;
+        assert!(locals.into_iter().eq(numbers.clone().chain(numbers.rev())));
+        assert_eq!(table.entries().count(), texts.len());
+        assert!(table.entries().all(|(text, local)| text == texts[local as usize]));
+    }
+}

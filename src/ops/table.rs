@@ -1,0 +1,117 @@
+//! The open-addressing hash table under both id tables.
+//!
+//! A graph's ids far outgrow the cache, so nearly every look-up misses it. Callers therefore hash
+//! a chunk of ids first, and [`Table::find_all`] fetches the slots of later ids while it compares
+//! the current one. Nothing that is stored depends on these hashes.
+
+use bytemuck::Pod;
+
+/// How many ids are hashed at a time. Their hashes and keys stay in the first-level cache.
+pub const CHUNK: usize = 512;
+
+/// How many ids ahead a slot is fetched: enough to cover the latency of memory.
+const LOOKAHEAD: usize = 24;
+
+/// An entry of a [`Table`]. All zero bytes must mean vacant.
+pub trait Slot: Pod {
+    fn is_vacant(&self) -> bool;
+    fn hash(&self) -> u64;
+}
+
+/// Linear probing over a power of two of slots, at most 5/8 of them in use.
+#[derive(Default)]
+pub struct Table<S> {
+    slots: Vec<S>,
+}
+
+impl<S: Slot> Table<S> {
+    fn slots_for(entries: usize) -> usize {
+        ((entries + CHUNK) * 8 / 5).next_power_of_two()
+    }
+
+    /// The most memory that a table needs on its way to `entries`. Growing keeps the old slots.
+    pub fn peak_bytes(entries: usize) -> usize {
+        Self::slots_for(entries) * size_of::<S>() * 3 / 2
+    }
+
+    /// Makes room for one more chunk in a table that holds `entries`.
+    pub fn reserve_chunk(&mut self, entries: usize) {
+        let wanted = Self::slots_for(entries);
+        if wanted <= self.slots.len() {
+            return;
+        }
+        let old = std::mem::replace(&mut self.slots, bytemuck::zeroed_vec(wanted));
+        for slot in old.iter().filter(|slot| !slot.is_vacant()) {
+            *self.find(slot.hash(), |_| false) = *slot;
+        }
+    }
+
+    /// For each hash in turn, calls `visit` with its index and the slot that `matches` that index,
+    /// or else the vacant slot where it belongs. Both calls share `state`.
+    #[inline]
+    pub fn find_all<T>(
+        &mut self,
+        hashes: &[u64],
+        state: &mut T,
+        matches: impl Fn(&T, usize, &S) -> bool,
+        mut visit: impl FnMut(&mut T, usize, &mut S),
+    ) {
+        for &hash in hashes.iter().take(LOOKAHEAD) {
+            self.prefetch(hash);
+        }
+        for (i, &hash) in hashes.iter().enumerate() {
+            if let Some(&later) = hashes.get(i + LOOKAHEAD) {
+                self.prefetch(later);
+            }
+            let slot = self.find(hash, |slot| matches(state, i, slot));
+            visit(state, i, slot);
+        }
+    }
+
+    /// The slots in use, in no particular order.
+    pub fn entries(&self) -> impl Iterator<Item = &S> {
+        self.slots.iter().filter(|slot| !slot.is_vacant())
+    }
+
+    #[inline]
+    fn find(&mut self, hash: u64, matches: impl Fn(&S) -> bool) -> &mut S {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        while !(matches(&self.slots[at]) || self.slots[at].is_vacant()) {
+            at = (at + 1) & mask;
+        }
+        &mut self.slots[at]
+    }
+
+    #[inline]
+    fn prefetch(&self, hash: u64) {
+        let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
+        // Both ends, since the allocator does not align slots to cache lines.
+        prefetch(slot.cast());
+        if size_of::<S>() > 16 {
+            prefetch(slot.wrapping_add(1).cast::<u8>().wrapping_sub(1));
+        }
+    }
+}
+
+/// Multiplies, and folds the high half of the product into the low, so that every bit counts.
+#[inline]
+pub fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[inline]
+fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch is a hint that cannot fault, and SSE is part of x86-64.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    // SAFETY: a prefetch is a hint that cannot fault.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+    let _ = address;
+}
