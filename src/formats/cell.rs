@@ -1,0 +1,89 @@
+//! One value of any format, and the rules by which it becomes an id or a weight.
+
+use super::numbers::parse_integer;
+use super::problem::{Expected, excerpt};
+use crate::graph::{MAX_ID_BYTES, WeightType};
+
+/// Up to here, every whole `f64` is the integer that was written.
+const EXACT_FLOATS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// A value as its file holds it.
+#[derive(Debug, Clone, Copy)]
+pub enum Cell<'a> {
+    Null,
+    Integer(i128),
+    Float(f64),
+    /// From a column of strings: text, even if it looks like a number.
+    Text(&'a [u8]),
+    /// From a text file: an integer if it round-trips as one.
+    Untyped(&'a [u8]),
+}
+
+/// A checked id.
+#[derive(Debug, Clone, Copy)]
+pub enum Id<'a> {
+    /// Within the range of `i64` or of `u64`.
+    Integer(i128),
+    /// UTF-8 of 1 to [`MAX_ID_BYTES`] bytes.
+    Text(&'a [u8]),
+}
+
+impl<'a> Cell<'a> {
+    #[inline]
+    pub fn id(self) -> Result<Id<'a>, Expected> {
+        match self {
+            Cell::Integer(value) => Ok(Id::Integer(value)),
+            Cell::Untyped(text) if let Some(value) = parse_integer(text) => Ok(Id::Integer(value)),
+            Cell::Untyped(text) | Cell::Text(text) => match text.len() {
+                0 => Err(Expected::Id),
+                len if len > MAX_ID_BYTES => Err(Expected::ShorterId),
+                _ if text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok() => {
+                    Ok(Id::Text(text))
+                }
+                _ => Err(Expected::Unicode),
+            },
+            Cell::Null | Cell::Float(_) => Err(Expected::Id),
+        }
+    }
+
+    /// The weight's word: see [`WeightType`].
+    #[inline]
+    pub fn weight(self, stored_as: WeightType) -> Result<u64, Expected> {
+        let is_integer = stored_as == WeightType::I64;
+        let value = match self {
+            Cell::Null => return Err(Expected::Number),
+            Cell::Integer(value) if is_integer => return integer_weight(value),
+            Cell::Integer(value) => value as f64,
+            Cell::Float(value) => value,
+            Cell::Text(text) | Cell::Untyped(text) => {
+                if is_integer && let Some(value) = parse_integer(text) {
+                    return integer_weight(value);
+                }
+                fast_float2::parse(text).map_err(|_| Expected::Number)?
+            }
+        };
+        match stored_as {
+            _ if !value.is_finite() => Err(Expected::Finite),
+            WeightType::F32 if (value as f32).is_infinite() => Err(Expected::Single),
+            WeightType::F32 | WeightType::F64 => Ok(value.to_bits()),
+            WeightType::I64 if value.fract() == 0.0 && value.abs() < EXACT_FLOATS => {
+                integer_weight(value as i128)
+            }
+            WeightType::I64 => Err(Expected::Integer),
+        }
+    }
+
+    /// The value as a message shows it, unless it is null.
+    pub fn excerpt(self) -> Option<String> {
+        match self {
+            Cell::Null => None,
+            Cell::Integer(value) => Some(value.to_string()),
+            Cell::Float(value) => Some(format!("{value:?}")),
+            Cell::Text(text) | Cell::Untyped(text) => Some(excerpt(text)),
+        }
+    }
+}
+
+fn integer_weight(value: i128) -> Result<u64, Expected> {
+    i64::try_from(value).map(i64::cast_unsigned).map_err(|_| Expected::Integer)
+}

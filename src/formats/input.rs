@@ -1,0 +1,216 @@
+//! The input as the user describes it, in flags, in a job file or in Rust.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction};
+use serde::{Deserialize, Serialize};
+
+use super::options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote, any_case};
+use crate::graph::WeightType;
+
+/// The path that stands for standard input.
+pub(super) const STDIN: &str = "-";
+
+const HEADING: &str = "Reading";
+
+/// Which files hold the edges, and how to read them: a job file's `[input]` table. Whatever is
+/// left unset is worked out from each file.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[command(arg = no_header_flag())]
+#[non_exhaustive]
+pub struct Input {
+    /// Files, folders, globs, or `-` for standard input, in input order.
+    #[arg(value_name = "INPUT")]
+    pub paths: Vec<PathBuf>,
+
+    /// The column of sources, by name or by position from 1.
+    #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub src: Option<Column>,
+
+    /// The column of targets.
+    #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dst: Option<Column>,
+
+    /// The column of weights (default: one named `weight`, or a matrix's values).
+    #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<Column>,
+
+    /// Read no weights, whatever the files hold.
+    #[arg(long, conflicts_with_all = ["weight", "weight_type"], help_heading = HEADING)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_weights: bool,
+
+    /// The type to store weights as (default: f64 for text, else the column's own).
+    #[arg(long, value_name = "TYPE", ignore_case = true, help_heading = HEADING)]
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    pub weight_type: Option<WeightType>,
+
+    /// A file of ids that are nodes even if they have no edge.
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<PathBuf>,
+
+    /// What becomes of a row that is no edge (default: fail).
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = HEADING)]
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    pub bad_rows: Option<BadRows>,
+
+    /// What separates fields: tab, comma, semicolon, pipe, spaces, or any ASCII character.
+    #[arg(long, help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<Delimiter>,
+
+    /// The character that encloses fields, or `none` (default: ").
+    #[arg(long, value_name = "CHAR", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quote: Option<Quote>,
+
+    /// The text that starts a comment line, or `none` (default: # and %).
+    #[arg(long, value_name = "PREFIX", allow_hyphen_values = true, help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comment: Option<Comment>,
+
+    /// The encoding of text without a byte order mark, such as windows-1252 (default: utf-8).
+    #[arg(long, help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
+
+    /// How many lines to ignore at the top of each text file of edges.
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip_rows: Option<u64>,
+
+    /// Allow rows with more fields than the table has columns.
+    #[arg(long, help_heading = HEADING)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ragged: bool,
+
+    /// Whether the rows or the columns of a NumPy array are its edges.
+    #[arg(long, value_name = "AXIS", ignore_case = true, help_heading = HEADING)]
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    pub npy_edges: Option<NpyEdges>,
+
+    /// Whether the first row of a text file names the columns.
+    #[arg(long, help = "The first row names the columns", help_heading = HEADING)]
+    #[arg(num_args = 0, default_missing_value = "true")]
+    #[arg(default_value_if("no_header", "true", "false"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<bool>,
+}
+
+/// `--no-header` has no field of its own: it sets `header` to `Some(false)`.
+fn no_header_flag() -> Arg {
+    Arg::new("no_header")
+        .long("no-header")
+        .action(ArgAction::SetTrue)
+        .conflicts_with("header")
+        .help("The first row is an edge")
+        .help_heading(HEADING)
+}
+
+impl Input {
+    /// The given files, with everything else left to be worked out.
+    pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Input {
+        Input { paths: paths.into_iter().map(Into::into).collect(), ..Input::default() }
+    }
+
+    /// Takes whatever `flags` sets, and keeps the rest.
+    pub fn overlay(&mut self, flags: Input) {
+        let own = std::mem::take(self);
+        *self = Input {
+            paths: if flags.paths.is_empty() { own.paths } else { flags.paths },
+            src: flags.src.or(own.src),
+            dst: flags.dst.or(own.dst),
+            no_weights: flags.no_weights || (own.no_weights && flags.weight.is_none()),
+            weight: flags.weight.or(own.weight),
+            weight_type: flags.weight_type.or(own.weight_type),
+            nodes: flags.nodes.or(own.nodes),
+            bad_rows: flags.bad_rows.or(own.bad_rows),
+            delimiter: flags.delimiter.or(own.delimiter),
+            quote: flags.quote.or(own.quote),
+            comment: flags.comment.or(own.comment),
+            encoding: flags.encoding.or(own.encoding),
+            skip_rows: flags.skip_rows.or(own.skip_rows),
+            ragged: flags.ragged || own.ragged,
+            npy_edges: flags.npy_edges.or(own.npy_edges),
+            header: flags.header.or(own.header),
+        };
+    }
+
+    /// Takes relative paths to be relative to `folder`, as those of a job file are.
+    pub fn rebase(&mut self, folder: &Path) {
+        // The folder needs no escaping: the part of a glob that exists is taken literally.
+        for path in self.paths.iter_mut().chain(&mut self.nodes) {
+            if path != Path::new(STDIN) {
+                *path = folder.join(&path);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        input: Input,
+    }
+
+    fn flags(line: &str) -> Input {
+        Flags::try_parse_from(["build"].into_iter().chain(line.split(' '))).unwrap().input
+    }
+
+    #[test]
+    fn flags_and_job_files_say_the_same() {
+        let given = flags(
+            "a.csv --src From --dst 3 --weight-type F32 --bad-rows SKIP --delimiter ; --quote none \
+             --comment // --encoding latin1 --skip-rows 2 --ragged --npy-edges rows --no-header",
+        );
+        let job = r#"
+            paths = ["a.csv"]
+            src = "From"
+            dst = 3
+            weight-type = "F32"
+            bad-rows = "Skip"
+            delimiter = "Semicolon"
+            quote = "NONE"
+            comment = "//"
+            encoding = "Windows-1252"
+            skip-rows = 2
+            ragged = true
+            npy-edges = "Rows"
+            header = false"#;
+        assert_eq!(toml::from_str::<Input>(job).unwrap(), given);
+        assert_eq!(toml::from_str::<Input>(&toml::to_string(&given).unwrap()).unwrap(), given);
+    }
+
+    #[test]
+    fn the_header_is_unset_unless_a_flag_sets_it() {
+        assert_eq!(flags("a").header, None);
+        assert_eq!(flags("--header a").header, Some(true));
+        assert_eq!(flags("--no-header a").header, Some(false));
+        assert!(Flags::try_parse_from(["build", "--header", "--no-header"]).is_err());
+    }
+
+    #[test]
+    fn flags_win_over_the_job_file() {
+        let mut input = flags("a --src 1 --dst 2 --header --no-weights");
+        input.overlay(flags("--dst 3 --no-header --weight w"));
+        assert_eq!(input, flags("a --src 1 --dst 3 --no-header --weight w"));
+    }
+
+    #[test]
+    fn rebasing_spares_absolute_paths_and_standard_input() {
+        let mut input = flags("a /b - --nodes n");
+        input.rebase(Path::new("jobs"));
+        assert_eq!(input, flags("jobs/a /b - --nodes jobs/n"));
+    }
+}

@@ -1,0 +1,128 @@
+//! Turns paths, folders and globs into the files to read, in input order.
+//!
+//! The files of one folder or glob are sorted by the bytes of their paths. Hidden files and the
+//! markers that Spark, Hive and desktops leave behind are passed over.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::error::InputError;
+use super::input::STDIN;
+use super::problem::ColumnProblem;
+
+/// A file as it is stored. It holds no descriptor, so any number of them can be listed.
+#[derive(Debug, Clone)]
+pub struct StoredFile {
+    /// What messages call it.
+    pub name: PathBuf,
+    path: PathBuf,
+    pub size: u64,
+}
+
+impl StoredFile {
+    pub fn open(&self) -> Result<File, InputError> {
+        File::open(&self.path).map_err(|cause| self.io(cause))
+    }
+
+    pub fn io(&self, cause: io::Error) -> InputError {
+        InputError::Io { path: self.name.clone(), cause }
+    }
+
+    pub fn damaged(&self, format: &'static str, cause: impl ToString) -> InputError {
+        InputError::Damaged { path: self.name.clone(), format, cause: cause.to_string() }
+    }
+
+    pub fn unsupported(&self, what: impl Into<String>, remedy: &'static str) -> InputError {
+        InputError::Unsupported { path: self.name.clone(), what: what.into(), remedy }
+    }
+
+    pub fn bad_columns(&self, problem: ColumnProblem) -> InputError {
+        InputError::Columns { path: self.name.clone(), problem }
+    }
+}
+
+/// The files that `path` stands for: at least one. `stdin` holds what standard input gave.
+pub fn list(path: &Path, stdin: Option<&Path>) -> Result<Vec<StoredFile>, InputError> {
+    let mut files = Vec::new();
+    if let Some(copy) = stdin.filter(|_| path == Path::new(STDIN)) {
+        let size = fs::metadata(copy).map_err(failed_at(path))?.len();
+        files.push(StoredFile { name: path.into(), path: copy.into(), size });
+    } else if let Some(matches) = expand_glob(path)? {
+        matches.iter().try_for_each(|found| collect(found, &mut files))?;
+    } else {
+        collect(path, &mut files)?;
+    }
+    if files.is_empty() {
+        return Err(InputError::NoFiles { path: path.into() });
+    }
+    // `Path` would compare by components, which puts `a/b` before `a.b`.
+    files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    Ok(files)
+}
+
+/// What `path` matches, if it is a glob. As much of it as exists is taken literally, so names
+/// like `data [v2]` need no escaping.
+fn expand_glob(path: &Path) -> Result<Option<Vec<PathBuf>>, InputError> {
+    let literal = path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""));
+    let pattern = path.strip_prefix(literal).ok().and_then(Path::to_str);
+    let Some(pattern) = pattern.filter(|pattern| pattern.contains(['*', '?', '['])) else {
+        return Ok(None);
+    };
+    let escaped = Path::new(&glob::Pattern::escape(&literal.to_string_lossy())).join(pattern);
+    let found = glob::glob(&escaped.to_string_lossy())
+        .map_err(|error| failed_at(path)(io::Error::new(io::ErrorKind::InvalidInput, error)))?;
+
+    // A wildcard passes over what a folder's listing would, unless the glob spells its start out.
+    let is_spelled = |name: &str| pattern.split('/').any(|part| part.get(..1) == name.get(..1));
+    let mut matches = Vec::new();
+    for entry in found {
+        let entry = entry.map_err(|error| failed_at(path)(error.into()))?;
+        let mut names = entry.strip_prefix(literal).unwrap_or(&entry).iter();
+        if !names.any(|name| name.to_str().is_some_and(|n| is_marker(n) && !is_spelled(n))) {
+            matches.push(entry);
+        }
+    }
+    // `**` also matches what lies inside a matched folder, which must not be read twice.
+    matches.sort();
+    matches.dedup_by(|inner, outer| inner.starts_with(outer));
+    Ok(Some(matches))
+}
+
+/// Adds the file at `path`, or every file below it.
+fn collect(path: &Path, files: &mut Vec<StoredFile>) -> Result<(), InputError> {
+    let metadata = fs::metadata(path).map_err(failed_at(path))?;
+    let file = StoredFile { name: path.into(), path: path.into(), size: metadata.len() };
+    if metadata.is_file() {
+        files.push(file);
+        return Ok(());
+    }
+    if !metadata.is_dir() {
+        let remedy = "send it to standard input, and name the input `-`";
+        return Err(file.unsupported("a pipe or device by its path", remedy));
+    }
+    for entry in fs::read_dir(path).map_err(failed_at(path))? {
+        let entry = entry.map_err(failed_at(path))?;
+        match &*entry.file_name().to_string_lossy() {
+            "_delta_log" | ".hoodie" => {
+                let what = "a Delta or Hudi table, whose files also hold deleted rows";
+                return Err(file.unsupported(what, "export the table as plain Parquet"));
+            }
+            name if is_marker(name) => {}
+            _ => collect(&entry.path(), files)?,
+        }
+    }
+    Ok(())
+}
+
+fn is_marker(name: &str) -> bool {
+    // `_year=2024` is a partition of the data.
+    name.starts_with('.')
+        || (name.starts_with('_') && !name.contains('='))
+        || name.ends_with("_$folder$")
+        || ["Thumbs.db", "desktop.ini"].contains(&name)
+}
+
+fn failed_at(path: &Path) -> impl Fn(io::Error) -> InputError {
+    move |cause| InputError::Io { path: path.into(), cause }
+}

@@ -1,0 +1,207 @@
+//! NumPy `.npy` arrays of integers: edges of shape (2, E) or (E, 2), or a list of nodes.
+//!
+//! Either memory order and either byte order is read. The shape is checked against the size of the
+//! file before anything depends on it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+
+use super::columns::{Columns, Role};
+use super::error::InputError;
+use super::input::Input;
+use super::listing::StoredFile;
+use super::options::NpyEdges;
+use super::sink::Sink;
+use super::source::{Format, Source};
+use super::typed::{self, Kind, Values};
+use crate::Result;
+use crate::graph::WeightType;
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+const FORMAT: &str = "NumPy";
+const CAST: &str = "save a plain array of integers, such as `edges.astype(\"int64\")`";
+
+/// NumPy writes 128 bytes for the arrays that are read here.
+const MAX_HEADER_BYTES: u64 = 1024;
+/// More values for each edge suggest an array that is no list of edges.
+const MAX_WIDTH: u64 = 64;
+
+/// The array as a table: a row for each edge, whichever way they lie.
+#[derive(Debug)]
+pub struct NpyFile {
+    pub rows: u64,
+    data_start: u64,
+    element: Element,
+    /// In elements.
+    row_stride: u64,
+    column_stride: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Element {
+    kind: Kind,
+    size: usize,
+    is_big_endian: bool,
+}
+
+pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, InputError> {
+    let (header, data_start) = read_header(&file)?;
+    let element = Element::of(&header.dtype()).ok_or_else(|| {
+        file.unsupported(format!("an array of type {} as ids", header.dtype().descr()), CAST)
+    })?;
+    let (rows, width, edges) = orient(&file, header.shape(), role, input.npy_edges)?;
+
+    let declared = u128::from(rows) * u128::from(width) * element.size as u128;
+    let found = file.size - data_start;
+    if declared != found.into() {
+        let cause = format!("the header declares {declared} bytes of data, but {found} follow");
+        return Err(file.damaged(FORMAT, cause));
+    }
+    let rows_are_contiguous = (edges == NpyEdges::Rows) == (header.order() == Order::C);
+    let (row_stride, column_stride) = if rows_are_contiguous { (width, 1) } else { (1, rows) };
+    let columns = Columns::choose(input, role, &[], width as usize);
+    let columns = columns.map_err(|problem| file.bad_columns(problem))?;
+    Ok(Source {
+        file,
+        role,
+        format: Format::Npy(NpyFile { rows, data_start, element, row_stride, column_stride }),
+        weight_type: columns.weight.is_some().then_some(WeightType::I64),
+        columns,
+        estimated_rows: rows,
+        starts_with_integers: true,
+        warnings: Vec::new(),
+    })
+}
+
+/// The header, and where the data starts.
+fn read_header(file: &StoredFile) -> Result<(NpyHeader, u64), InputError> {
+    let mut start = Vec::new();
+    file.open()?.take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(|error| file.io(error))?;
+
+    // npyz allocates what the length field says, multiplies the shape out unchecked, and takes
+    // exponential time over nested brackets. It gets only headers that are safe from all three.
+    let text = match start[MAGIC.len().min(start.len())..] {
+        [1, _, a, b, ref rest @ ..] | [2 | 3, _, a, b, 0, 0, ref rest @ ..] => {
+            rest.get(..u16::from_le_bytes([a, b]).into())
+        }
+        _ => None,
+    };
+    let text = text.ok_or_else(|| file.damaged(FORMAT, "the header is cut short or too long"))?;
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+        return Err(file.unsupported("an array of records", CAST));
+    }
+    let numbers = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    let digits =
+        numbers.filter(|word| word.first().is_some_and(u8::is_ascii_digit)).map(<[u8]>::len);
+    if digits.sum::<usize>() > 16 {
+        return Err(file.damaged(FORMAT, "the shape is larger than any file"));
+    }
+
+    let mut rest = &start[..];
+    let header = NpyHeader::from_reader(&mut rest).map_err(|error| file.damaged(FORMAT, error))?;
+    Ok((header, (start.len() - rest.len()) as u64))
+}
+
+/// The rows and columns of the table that an array stands for, and which way they lie.
+fn orient(
+    file: &StoredFile,
+    shape: &[u64],
+    role: Role,
+    given: Option<NpyEdges>,
+) -> Result<(u64, u64, NpyEdges), InputError> {
+    use NpyEdges::{Columns, Rows};
+    match (role, shape, given) {
+        (Role::Nodes, &[rows] | &[rows, 1], _) => Ok((rows, 1, Rows)),
+        (Role::Nodes, ..) => Err(file.unsupported(
+            format!("an array of shape {shape:?} as nodes"),
+            "save the ids as an array of one dimension",
+        )),
+        (_, &[rows, width @ 2..=MAX_WIDTH], Some(Rows)) => Ok((rows, width, Rows)),
+        (_, &[width @ 2..=MAX_WIDTH, rows], Some(Columns)) => Ok((rows, width, Columns)),
+        (_, &[rows, 2], None) if rows != 2 => Ok((rows, 2, Rows)),
+        (_, &[2, rows], None) if rows != 2 => Ok((rows, 2, Columns)),
+        _ => Err(file.unsupported(
+            format!("an array of shape {shape:?}, which does not show where its edges are"),
+            "pass `--npy-edges rows` or `--npy-edges columns`, or save shape (2, E) or (E, 2)",
+        )),
+    }
+}
+
+impl NpyFile {
+    pub fn read(&self, rows: Range<u64>, sink: &mut Sink) -> Result<()> {
+        let source = sink.source;
+        let handle = source.file.open()?;
+        let mut columns: Vec<_> =
+            source.columns.iter().map(|_| Values::new(self.element.kind)).collect();
+        let mut buffer = Vec::new();
+        let step = (2 * sink.rules.batch_rows as u64 / self.row_stride.max(2)).max(1);
+        for first in rows.clone().step_by(step as usize) {
+            let batch = first..rows.end.min(first + step);
+            for (column, values) in source.columns.iter().zip(&mut columns) {
+                self.read_column(&handle, column.index, batch.clone(), &mut buffer, values)
+                    .map_err(|cause| source.file.io(cause))?;
+            }
+            sink.unreported_bytes += source.stored_bytes(batch.clone());
+            typed::deliver(&columns, (batch.end - first) as usize, first - rows.start, sink)?;
+        }
+        Ok(())
+    }
+
+    fn read_column(
+        &self,
+        handle: &File,
+        column: usize,
+        rows: Range<u64>,
+        buffer: &mut Vec<u8>,
+        values: &mut Values,
+    ) -> io::Result<()> {
+        let size = self.element.size;
+        let first = rows.start * self.row_stride + column as u64 * self.column_stride;
+        let elements = (rows.end - rows.start - 1) * self.row_stride + 1;
+        buffer.resize(elements as usize * size, 0);
+        handle.read_exact_at(buffer, self.data_start + first * size as u64)?;
+
+        values.clear();
+        let stride = self.row_stride as usize;
+        match size {
+            1 => self.element.widen::<1>(buffer, stride, &mut values.words),
+            2 => self.element.widen::<2>(buffer, stride, &mut values.words),
+            4 => self.element.widen::<4>(buffer, stride, &mut values.words),
+            _ => self.element.widen::<8>(buffer, stride, &mut values.words),
+        }
+        Ok(())
+    }
+}
+
+impl Element {
+    fn of(dtype: &DType) -> Option<Element> {
+        let DType::Plain(plain) = dtype else { return None };
+        let kind = match plain.type_char() {
+            TypeChar::Int => Kind::Signed,
+            TypeChar::Uint => Kind::Unsigned,
+            _ => return None,
+        };
+        let size = plain.num_bytes().filter(|size| [1, 2, 4, 8].contains(size))?;
+        Some(Element { kind, size, is_big_endian: plain.endianness() == Endianness::Big })
+    }
+
+    /// Appends every `stride`th element of `N` bytes as a 64-bit word.
+    fn widen<const N: usize>(self, bytes: &[u8], stride: usize, words: &mut Vec<u64>) {
+        let spare = 64 - 8 * N;
+        words.extend(bytes.as_chunks::<N>().0.iter().step_by(stride).map(|element| {
+            let mut padded = [0; 8];
+            padded[..N].copy_from_slice(element);
+            let word = u64::from_le_bytes(padded);
+            let high = if self.is_big_endian { word.swap_bytes() } else { word << spare };
+            match self.kind {
+                Kind::Signed => (high.cast_signed() >> spare).cast_unsigned(),
+                _ => high >> spare,
+            }
+        }));
+    }
+}

@@ -1,0 +1,221 @@
+//! The values that reading options take. Flags and job files spell them alike, in any case.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A column of the input.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a column's name, or its position from 1")]
+#[non_exhaustive]
+pub enum Column {
+    /// By position, from 1.
+    Position(NonZeroUsize),
+    /// By its name in the header, in any case.
+    Name(String),
+}
+
+impl FromStr for Column {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse().map(NonZeroUsize::new) {
+            Ok(Some(position)) => Ok(Column::Position(position)),
+            Ok(None) => Err("columns are counted from 1".into()),
+            Err(_) => Ok(Column::Name(text.into())),
+        }
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Column::Position(position) => write!(f, "{position}"),
+            Column::Name(name) => write!(f, "{name:?}"),
+        }
+    }
+}
+
+/// What separates the fields of a text file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Delimiter {
+    /// Each occurrence of one ASCII character.
+    Byte(u8),
+    /// Runs of spaces and tabs.
+    Spaces,
+}
+
+const DELIMITER_NAMES: [(&str, Delimiter); 7] = [
+    ("tab", Delimiter::Byte(b'\t')),
+    ("comma", Delimiter::Byte(b',')),
+    ("semicolon", Delimiter::Byte(b';')),
+    ("pipe", Delimiter::Byte(b'|')),
+    ("spaces", Delimiter::Spaces),
+    ("space", Delimiter::Spaces),
+    ("\\t", Delimiter::Byte(b'\t')),
+];
+
+impl FromStr for Delimiter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = DELIMITER_NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+        match (named, text.as_bytes()) {
+            (Some(&(_, delimiter)), _) => Ok(delimiter),
+            (None, b" ") => Ok(Delimiter::Spaces),
+            (None, &[byte]) if !b"\r\n".contains(&byte) => Ok(Delimiter::Byte(byte)),
+            _ => Err("expected tab, comma, semicolon, pipe, spaces or one ASCII character".into()),
+        }
+    }
+}
+
+impl fmt::Display for Delimiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (DELIMITER_NAMES.iter().find(|(_, delimiter)| delimiter == self), self) {
+            (Some((name, _)), _) => f.write_str(name),
+            (None, &Delimiter::Byte(byte)) => write!(f, "{}", char::from(byte)),
+            (None, Delimiter::Spaces) => unreachable!("it has a name"),
+        }
+    }
+}
+
+/// Which lines of a text file are comments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Comment {
+    /// None are.
+    None,
+    /// Those that start with this text.
+    Prefix(String),
+}
+
+impl FromStr for Comment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("none") {
+            Ok(Comment::None)
+        } else if text.is_empty() || text.contains(['\r', '\n']) {
+            Err("expected the text that starts a comment, or none".into())
+        } else {
+            Ok(Comment::Prefix(text.into()))
+        }
+    }
+}
+
+impl fmt::Display for Comment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Comment::None => f.write_str("none"),
+            Comment::Prefix(prefix) => f.write_str(prefix),
+        }
+    }
+}
+
+/// What encloses a field that holds delimiters or line ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quote {
+    /// Nothing: quotes are characters like any other.
+    None,
+    /// This ASCII character, which is doubled inside the field.
+    Byte(u8),
+}
+
+impl FromStr for Quote {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.as_bytes() {
+            &[byte] if byte.is_ascii_punctuation() => Ok(Quote::Byte(byte)),
+            _ if text.eq_ignore_ascii_case("none") => Ok(Quote::None),
+            _ => Err("expected one ASCII punctuation character, or none".into()),
+        }
+    }
+}
+
+impl fmt::Display for Quote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Quote::None => f.write_str("none"),
+            Quote::Byte(byte) => write!(f, "{}", char::from(byte)),
+        }
+    }
+}
+
+/// A text encoding, parsed from any of its WHATWG labels, such as `latin1` or `utf-16le`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Encoding(pub(super) &'static encoding_rs::Encoding);
+
+impl FromStr for Encoding {
+    type Err = String;
+
+    fn from_str(label: &str) -> Result<Self, String> {
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding).ok_or_else(
+            || "expected an encoding such as utf-8, utf-16le, windows-1252 or shift_jis".into(),
+        )
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
+
+/// Makes job files spell these types as flags do.
+macro_rules! serde_as_text {
+    ($($name:ty),*) => {$(
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )*};
+}
+
+serde_as_text!(Delimiter, Comment, Quote, Encoding);
+
+/// What becomes of a row that cannot be read as an edge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BadRows {
+    /// The job fails at the first one.
+    Fail,
+    /// It is left out, counted and listed.
+    Skip,
+}
+
+/// Which way the edges lie in a two-dimensional NumPy array.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NpyEdges {
+    /// Each row is an edge, as in shape (E, 2).
+    Rows,
+    /// Each column is an edge, as in shape (2, E).
+    Columns,
+}
+
+/// Reads one of an enum's values from a job file, in any case.
+pub(super) fn any_case<'de, D: Deserializer<'de>, T: ValueEnum>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    T::from_str(&text, true).map(Some).map_err(|_| {
+        let values = T::value_variants().iter().filter_map(T::to_possible_value);
+        let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
+        de::Error::custom(format!("unknown value {text:?}, expected one of {}", names.join(", ")))
+    })
+}

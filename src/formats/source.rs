@@ -1,0 +1,142 @@
+//! One input file, of whichever format its first bytes show.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use super::columns::{Columns, Role};
+use super::error::InputError;
+use super::input::Input;
+use super::listing::StoredFile;
+use super::npy::NpyFile;
+use super::parquet::ParquetFile;
+use super::problem::RowProblem;
+use super::sink::Sink;
+use super::text::{Matrix, TextFile};
+use super::{npy, parquet, text};
+use crate::Result;
+use crate::graph::WeightType;
+
+/// A file, with all that is known of it before its rows are read.
+#[derive(Debug)]
+pub struct Source {
+    pub file: StoredFile,
+    pub role: Role,
+    pub format: Format,
+    /// Empty if the file is.
+    pub columns: Columns,
+    /// The type that its weights have of themselves.
+    pub weight_type: Option<WeightType>,
+    /// Zero only if there are none.
+    pub estimated_rows: u64,
+    /// The first row's ids are integers.
+    pub starts_with_integers: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub enum Format {
+    Text(Box<TextFile>),
+    Parquet(ParquetFile),
+    Npy(NpyFile),
+}
+
+impl Source {
+    /// Works out a file's format and columns. `edges` is a text file of the same job, whose habits
+    /// a list of nodes probably shares.
+    pub fn open(
+        file: StoredFile,
+        role: Role,
+        input: &Input,
+        edges: Option<&TextFile>,
+    ) -> Result<Source, InputError> {
+        let (mut first, mut last) = (Vec::new(), Vec::new());
+        let mut handle = file.open()?;
+        let mut read_ends = || {
+            (&handle).take(16).read_to_end(&mut first)?;
+            handle.seek(SeekFrom::Start(file.size.saturating_sub(8)))?;
+            (&handle).take(8).read_to_end(&mut last)
+        };
+        read_ends().map_err(|cause| file.io(cause))?;
+
+        if parquet::is_parquet(&first, &last) {
+            parquet::open(file, role, input)
+        } else if first.starts_with(npy::MAGIC) {
+            npy::open(file, role, input)
+        } else {
+            text::open(file, &first, role, input, edges)
+        }
+    }
+
+    pub fn text(&self) -> Option<&TextFile> {
+        match &self.format {
+            Format::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn matrix(&self) -> Option<&Matrix> {
+        self.text()?.matrix.as_ref()
+    }
+
+    /// The offset of the file's end, unless it can only be read from its start.
+    pub fn extent(&self) -> Option<u64> {
+        match &self.format {
+            Format::Text(text) => text.extent,
+            Format::Parquet(ParquetFile { rows, .. }) | Format::Npy(NpyFile { rows, .. }) => {
+                Some(*rows)
+            }
+        }
+    }
+
+    /// The stored bytes that the offsets in `range` stand for. Adjacent ranges add up exactly.
+    pub fn stored_bytes(&self, range: Range<u64>) -> u64 {
+        let extent = u128::from(self.extent().unwrap_or(0).max(1));
+        let before = |offset| (u128::from(offset) * u128::from(self.file.size) / extent) as u64;
+        before(range.end) - before(range.start)
+    }
+
+    /// The first row that starts at or after `offset`, if any does, and whether that is certain.
+    pub fn find_row(&self, offset: u64) -> Result<(Option<u64>, bool), InputError> {
+        match self.text() {
+            Some(text) if offset > 0 => text.guess_row_start(&self.file, offset),
+            _ => Ok((Some(offset), true)),
+        }
+    }
+
+    /// Reads from the sink's origin the rows that start before `limit`. Returns where the next row
+    /// starts, unless the file ends there.
+    pub fn read(&self, limit: u64, sink: &mut Sink) -> Result<Option<u64>> {
+        let extent = self.extent().unwrap_or(0);
+        let rows = sink.origin.offset..limit.min(extent);
+        match &self.format {
+            Format::Text(text) => return text.read(limit, sink),
+            Format::Parquet(parquet) => parquet.read(rows, sink)?,
+            Format::Npy(npy) => npy.read(rows, sink)?,
+        }
+        Ok((limit < extent).then_some(limit))
+    }
+
+    /// How many lines, or rows of a binary file, lie before the row at `offset`.
+    pub fn lines_before(&self, offset: u64) -> Result<u64, InputError> {
+        self.text().map_or(Ok(offset), |text| text.lines_before(&self.file, offset))
+    }
+
+    /// The error for the row at this line of the file.
+    pub fn bad_row(&self, line: u64, problem: RowProblem, can_skip: bool) -> InputError {
+        let path = self.file.name.clone();
+        match self.format {
+            Format::Text(_) => InputError::BadLine { path, line, problem, can_skip },
+            _ => InputError::BadRecord { path, row: line, problem, can_skip },
+        }
+    }
+
+    /// Checks the number of rows that the whole file held.
+    pub fn check_rows(&self, found: u64) -> Result<(), InputError> {
+        match self.matrix() {
+            Some(&Matrix { entries: declared, .. }) if declared != found => {
+                Err(InputError::EntryCount { path: self.file.name.clone(), declared, found })
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! All of a job's files as one sequence of rows, which workers read in consecutive shares.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::builder::Builder;
+use super::columns::Role;
+use super::error::InputError;
+use super::input::Input;
+use super::listing::list;
+use super::options::BadRows;
+use super::problem::count;
+use super::share::{Outcome, Position, Reading, Share, Sighting, Tally, Totals};
+use super::sink::{Rules, Sink};
+use super::source::Source;
+use crate::Result;
+use crate::graph::WeightType;
+
+/// A folder's files tend to be alike, so a few of their warnings say it all.
+const MAX_WARNINGS: usize = 5;
+
+/// A job's input files, listed and sniffed: everything that is known before the rows are read.
+#[derive(Debug)]
+pub struct Sources {
+    /// The edges in input order, then the nodes.
+    sources: Vec<Source>,
+    weight_type: Option<WeightType>,
+    bad_rows: BadRows,
+}
+
+impl Sources {
+    /// Lists the files and works out the format and columns of each. `stdin` is a file that holds
+    /// what standard input gave, if `input` names `-`.
+    pub fn open(input: &Input, stdin: Option<&Path>) -> Result<Sources> {
+        if input.paths.is_empty() {
+            return Err(InputError::NoInput.into());
+        }
+        let mut sources = Vec::new();
+        for path in &input.paths {
+            for file in list(path, stdin)? {
+                sources.push(Source::open(file, Role::Edges, input, None)?);
+            }
+        }
+        adopt_known_headers(&mut sources, input)?;
+        let weight_type = common_weight_type(&sources)?.map(|own| input.weight_type.unwrap_or(own));
+
+        if let Some(path) = &input.nodes {
+            for file in list(path, stdin)? {
+                let edges = sources.iter().find(|source| source.estimated_rows > 0);
+                let nodes = Source::open(file, Role::Nodes, input, edges.and_then(Source::text))?;
+                sources.push(nodes);
+            }
+        }
+        Ok(Sources { sources, weight_type, bad_rows: input.bad_rows.unwrap_or(BadRows::Fail) })
+    }
+
+    /// The one type that all weights are read as, if there are weights.
+    pub fn weight_type(&self) -> Option<WeightType> {
+        self.weight_type
+    }
+
+    /// The columns used, in words, for the summary: `src = "from", dst = "to", no weights`.
+    pub fn columns(&self) -> String {
+        let mut used = self.edges().filter(|source| !source.columns.ids.is_empty());
+        let Some(first) = used.next() else { return "none".into() };
+        match used.find(|other| other.columns.to_string() != first.columns.to_string()) {
+            None => first.columns.to_string(),
+            Some(other) => {
+                format!("{}; in {}: {}", first.columns, other.file.name.display(), other.columns)
+            }
+        }
+    }
+
+    /// What was ambiguous, and the flag that settles it.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut all = self.sources.iter().flat_map(|source| &source.warnings);
+        let mut warnings: Vec<_> = all.by_ref().take(MAX_WARNINGS).cloned().collect();
+        if let more @ 1.. = all.count() {
+            warnings.push(format!("{} about the input files left out", count(more, "warning")));
+        }
+        if let (0, Some(first)) = (self.estimated_rows(), self.sources.first()) {
+            warnings.push(format!("{}: the input holds no edges", first.file.name.display()));
+        }
+        warnings
+    }
+
+    /// Every file read, in input order, the list of nodes included. Standard input is `-`.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(|source| source.file.name.clone()).collect()
+    }
+
+    /// The size of all files as stored. [`Reading::deliver`] counts up to it, except for what
+    /// follows a file's last row.
+    pub fn total_bytes(&self) -> u64 {
+        self.sources.iter().map(|source| source.file.size).sum()
+    }
+
+    /// About how many rows there are, for `--dry-run` and for choosing a device.
+    pub fn estimated_rows(&self) -> u64 {
+        self.edges().fold(0, |rows, source| rows.saturating_add(source.estimated_rows))
+    }
+
+    /// Reads one share of the input. The shares are consecutive, cover the input in order, and are
+    /// about equally large. Declared nodes come after the edges of their file, or of all files.
+    ///
+    /// A share that begins inside a text file guesses that its first newline is not inside quotes.
+    /// The guess is right if the outcome's `start` equals the previous share's `end`. Otherwise the
+    /// caller drops all it was given, and reads the share again with that `end` as `share.start`.
+    pub fn read(&self, share: Share, reading: &mut dyn Reading) -> Outcome {
+        let mut tally = Tally::default();
+        let cut = self.cut(share.index, share.count);
+        match share.start.map_or_else(|| self.find_row(cut), |start| Ok((start, true))) {
+            Ok((start, start_is_certain)) => {
+                let end = self.read_from(start, share, reading, &mut tally);
+                Outcome { start, start_is_certain, end, tally }
+            }
+            Err(error) => Outcome { start: cut, start_is_certain: true, end: Err(error), tally },
+        }
+    }
+
+    /// Checks what only the whole input shows, such as a Matrix Market file's entry count, and
+    /// adds the shares' tallies up. They come in order.
+    pub fn conclude(&self, tallies: &[Tally]) -> Result<Totals> {
+        let mut shared_files = BTreeMap::new();
+        for &(file, rows) in tallies.iter().flat_map(|tally| &tally.shared_files) {
+            *shared_files.entry(file).or_default() += rows;
+        }
+        for (file, rows) in shared_files {
+            self.sources[file].check_rows(rows)?;
+        }
+
+        let mut warnings = Vec::new();
+        if let Some(comment) = tallies.iter().find_map(|tally| tally.row_like_comment.as_ref()) {
+            warnings.push(format!(
+                "{}: the comment {:?} has the shape of a row; pass `--comment none` if it is one",
+                self.locate(comment)?,
+                comment.text
+            ));
+        }
+        let first = self.sources.iter().find(|source| source.estimated_rows > 0);
+        if first.is_some_and(|source| source.starts_with_integers)
+            && let Some(id) = tallies.iter().find_map(|tally| tally.text_id.as_ref())
+        {
+            warnings.push(format!(
+                "{}: the first ids are integers, but {:?} is not, so all ids are read as text",
+                self.locate(id)?,
+                id.text
+            ));
+        }
+
+        let sum = |count: fn(&Tally) -> u64| tallies.iter().map(count).sum::<u64>();
+        let texts = self.sources.iter().filter_map(Source::text);
+        let comments_on_top: u64 = texts.map(|text| text.preamble.comments).sum();
+        Ok(Totals {
+            rows_read: sum(|tally| tally.rows_read),
+            rows_rejected: sum(|tally| tally.rows_rejected),
+            edges_mirrored: sum(|tally| tally.edges_mirrored),
+            comment_lines: sum(|tally| tally.comment_lines) + comments_on_top,
+            warnings,
+        })
+    }
+
+    fn edges(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(|source| source.role == Role::Edges)
+    }
+
+    /// The place `index / count` of the way through the stored bytes. A share holds the rows that
+    /// start between two such cuts.
+    fn cut(&self, index: usize, count: usize) -> Position {
+        if index == 0 {
+            return Position::default();
+        }
+        let mut rest = u128::from(self.total_bytes()) * index as u128 / count as u128;
+        for (file, source) in self.sources.iter().enumerate() {
+            let size = u128::from(source.file.size);
+            if rest < size {
+                return match source.extent() {
+                    Some(end) => Position { file, offset: (rest * u128::from(end) / size) as u64 },
+                    None => Position::start_of(file + usize::from(2 * rest >= size)),
+                };
+            }
+            rest -= size;
+        }
+        Position::start_of(self.sources.len())
+    }
+
+    fn find_row(&self, cut: Position) -> Result<(Position, bool)> {
+        let Some(source) = self.sources.get(cut.file) else { return Ok((cut, true)) };
+        let (offset, is_certain) = source.find_row(cut.offset)?;
+        Ok((position(cut.file, offset), is_certain))
+    }
+
+    fn read_from(
+        &self,
+        mut origin: Position,
+        share: Share,
+        reading: &mut dyn Reading,
+        tally: &mut Tally,
+    ) -> Result<Position> {
+        let end = self.cut(share.index + 1, share.count);
+        let rules = Rules {
+            weight_type: self.weight_type.unwrap_or(WeightType::F64),
+            bad_rows: self.bad_rows,
+            batch_rows: share.batch_rows.max(1),
+        };
+        let mut builder = Builder::default();
+        while origin < end {
+            let (source, rows_before) = (&self.sources[origin.file], tally.rows_read);
+            let mut sink = Sink {
+                source,
+                origin,
+                rules,
+                builder: &mut builder,
+                tally,
+                reading,
+                lines_before: None,
+                unreported_bytes: 0,
+            };
+            let limit = if origin.file == end.file { end.offset } else { u64::MAX };
+            let next = source.read(limit, &mut sink)?;
+
+            let rows = sink.tally.rows_read - rows_before;
+            if origin.offset == 0 && next.is_none() {
+                source.check_rows(rows)?;
+            } else {
+                sink.tally.shared_files.push((origin.file, rows));
+            }
+            if let (None, Some(matrix)) = (next, source.matrix()) {
+                sink.declare_nodes(matrix.nodes())?;
+            }
+            origin = position(origin.file, next);
+        }
+        Ok(origin)
+    }
+
+    /// `file:line`.
+    fn locate(&self, sighting: &Sighting) -> Result<String> {
+        let source = &self.sources[sighting.origin.file];
+        let line = source.lines_before(sighting.origin.offset)? + sighting.line;
+        Ok(format!("{}:{line}", source.file.name.display()))
+    }
+}
+
+/// The row at `offset` in a file, or else the start of the next file.
+fn position(file: usize, offset: Option<u64>) -> Position {
+    offset.map_or(Position::start_of(file + 1), |offset| Position { file, offset })
+}
+
+/// Settles first rows that could be either: one that is another file's header is a header too.
+/// Without this, a part that holds nothing but its header would give an edge.
+fn adopt_known_headers(sources: &mut [Source], input: &Input) -> Result<(), InputError> {
+    let headers: HashSet<_> = sources.iter().filter_map(|source| source.text()?.header).collect();
+    let with_header = Input { header: Some(true), ..input.clone() };
+    for source in sources {
+        if source.text().and_then(|text| text.doubtful_row).is_some_and(|r| headers.contains(&r)) {
+            *source = Source::open(source.file.clone(), Role::Edges, &with_header, None)?;
+        }
+    }
+    Ok(())
+}
+
+/// The type that holds the weights of all files. One without rows has no say if another has some.
+fn common_weight_type(sources: &[Source]) -> Result<Option<WeightType>, InputError> {
+    let filled = || sources.iter().filter(|source| source.estimated_rows > 0);
+    let Some(weighted) = filled().find(|source| source.weight_type.is_some()) else {
+        let is_empty = filled().next().is_none();
+        return Ok(sources.iter().find_map(|source| source.weight_type).filter(|_| is_empty));
+    };
+    if let Some(unweighted) = filled().find(|source| source.weight_type.is_none()) {
+        let [weighted, unweighted] = [weighted, unweighted].map(|source| source.file.name.clone());
+        return Err(InputError::MixedWeights { weighted, unweighted });
+    }
+    let agree = filled().all(|source| source.weight_type == weighted.weight_type);
+    Ok(if agree { weighted.weight_type } else { Some(WeightType::F64) })
+}

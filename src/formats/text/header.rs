@@ -1,0 +1,85 @@
+//! Works out which of a file's first rows are a title, which is the header, and where data starts.
+//!
+//! A row is only ever left out on evidence, and a title never without a warning. A row that could
+//! be either a header or an edge is an edge.
+
+use super::sample::SampleRow;
+use crate::formats::columns::{Role, is_header, names_asked_for};
+use crate::formats::input::Input;
+
+/// How many rows a title may have.
+const MAX_TITLE_ROWS: usize = 10;
+
+/// What the rows at the top of a sample are.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub struct Top {
+    /// The number of rows above the table.
+    pub title_rows: usize,
+    /// The row after those is a header.
+    pub has_header: bool,
+    /// The index of a row that is taken for data, but could be the header.
+    pub doubtful: Option<usize>,
+}
+
+impl Top {
+    pub fn of_edges(rows: &[SampleRow], input: &Input) -> Top {
+        if input.header == Some(false) {
+            return Top::default();
+        }
+        let is_named = |index: usize| is_header(input, Role::Edges, &rows[index].cells);
+        let searched = 0..rows.len().min(MAX_TITLE_ROWS + 1);
+        let has_numbers = |row: &SampleRow| row.has_digits(0) && row.has_digits(1);
+        let mut searched = searched.take_while(|&index| !has_numbers(&rows[index]));
+        let named = searched.clone().find(|&index| is_named(index));
+        let found = named.or_else(|| searched.find(|&index| heads_integers(&rows[index..])));
+
+        if let Some(index) = found {
+            let (above, header) = (&rows[..index], &rows[index]);
+            let is_title = above.iter().all(|row| row.filled() != header.filled())
+                || (input.header.is_none() && names_asked_for(input).next().is_some())
+                || (named.is_some() && heads_integers(&rows[index..]));
+            match header.filled() {
+                // One word above pairs of integers names no columns.
+                1 if is_title && named.is_none() && input.header.is_none() => {
+                    return Top { title_rows: index + 1, ..Top::default() };
+                }
+                2.. if is_title => {
+                    return Top { title_rows: index, has_header: true, doubtful: None };
+                }
+                _ => {}
+            }
+        }
+        if input.header == Some(true) {
+            let title_rows = rows.iter().position(|row| row.filled() > 1).unwrap_or(0);
+            return Top { title_rows, has_header: true, doubtful: None };
+        }
+        Top { doubtful: named.or(rows[0].is_words().then_some(0)), ..Top::default() }
+    }
+
+    /// A list of nodes has no title. Its first row is doubted only if the edges have a header.
+    pub fn of_nodes(rows: &[SampleRow], input: &Input, edges_have_header: bool) -> Top {
+        let has_header = input.header != Some(false)
+            && (is_header(input, Role::Nodes, &rows[0].cells) || heads_integers(rows));
+        let is_doubtful = !has_header && edges_have_header && rows[0].is_words();
+        Top { title_rows: 0, has_header, doubtful: is_doubtful.then_some(0) }
+    }
+}
+
+/// Whether the first row holds words, one of them above a column of integers, and none of its
+/// first two occurs again as an id would.
+fn heads_integers(rows: &[SampleRow]) -> bool {
+    let [first, below @ ..] = rows else { return false };
+    let is_integers = |column: usize| {
+        let integers = below.iter().filter(|row| row.has_digits(column)).count();
+        !first.cells[column].is_empty()
+            && below.first().is_some_and(|next| next.has_digits(column))
+            && 4 * integers >= 3 * below.len()
+    };
+    let recurs = |name: &String| {
+        let mut others = below.iter().filter(|row| row.cells != first.cells);
+        !name.is_empty() && others.any(|row| row.cells.iter().take(2).any(|cell| cell == name))
+    };
+    first.is_words()
+        && (0..first.cells.len()).any(is_integers)
+        && !first.cells.iter().take(2).any(recurs)
+}

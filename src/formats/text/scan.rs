@@ -1,0 +1,99 @@
+//! Finds where the fields of a block end, 64 bytes at a time.
+
+use super::dialect::Dialect;
+use crate::formats::options::Delimiter;
+
+const CHUNK: usize = 64;
+
+/// Lists the positions of the delimiters, CRs and LFs among the first `len` bytes of `padded`,
+/// which has at least 64 more. Of a run of blanks, only one that ends a field is listed.
+pub fn find_marks<'a>(
+    padded: &[u8],
+    len: usize,
+    dialect: &Dialect,
+    marks: &'a mut Vec<u32>,
+) -> &'a [u32] {
+    let separators = dialect.separators();
+    let joins_runs = dialect.delimiter == Delimiter::Spaces;
+    let (mut count, mut follows_mark) = (0, 1);
+    for (index, chunk) in padded.as_chunks().0[..len.div_ceil(CHUNK)].iter().enumerate() {
+        let mut mask = if joins_runs {
+            let (blanks, line_ends) = (find(chunk, separators), find(chunk, *b"\r\n"));
+            let after_marks = (blanks | line_ends) << 1 | follows_mark;
+            follows_mark = (blanks | line_ends) >> 63;
+            blanks & !after_marks | line_ends
+        } else {
+            find(chunk, [separators[0], b'\r', b'\n'])
+        };
+        if marks.len() < count + CHUNK {
+            marks.resize(2 * count + CHUNK, 0);
+        }
+        // Marks are written in groups, past the last real one, so that the loop's length is the
+        // same for most chunks. Ending it exactly costs a mispredicted branch for each.
+        let found = mask.count_ones() as usize;
+        for group in marks[count..count + CHUNK].as_chunks_mut::<5>().0.iter_mut() {
+            for mark in group {
+                *mark = (index * CHUNK) as u32 + mask.trailing_zeros();
+                mask &= mask.wrapping_sub(1);
+            }
+            if mask == 0 {
+                break;
+            }
+        }
+        while mask != 0 {
+            marks[count + found - mask.count_ones() as usize] =
+                (index * CHUNK) as u32 + mask.trailing_zeros();
+            mask &= mask - 1;
+        }
+        count += found;
+    }
+    &marks[..marks[..count].partition_point(|&mark| (mark as usize) < len)]
+}
+
+/// A bit for each byte of the chunk that is one of `wanted`.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn find<const N: usize>(chunk: &[u8; CHUNK], wanted: [u8; N]) -> u64 {
+    use std::arch::x86_64::*;
+    let vectors: [__m128i; 4] = bytemuck::cast(*chunk);
+    vectors.into_iter().enumerate().fold(0, |mask, (index, vector)| {
+        // SAFETY: these need only SSE2, which every x86-64 processor has.
+        let bits = unsafe {
+            _mm_movemask_epi8(wanted.into_iter().fold(_mm_setzero_si128(), |found, byte| {
+                _mm_or_si128(found, _mm_cmpeq_epi8(vector, _mm_set1_epi8(byte.cast_signed())))
+            }))
+        };
+        mask | u64::from(bits as u16) << (16 * index)
+    })
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+use find_portably as find;
+
+/// The compiler turns the comparisons into vector code. A multiplication then gathers eight
+/// results at a time, since NEON has no instruction for that.
+#[cfg(any(test, not(target_arch = "x86_64")))]
+#[inline(always)]
+fn find_portably<const N: usize>(chunk: &[u8; CHUNK], wanted: [u8; N]) -> u64 {
+    let found = chunk.map(|byte| wanted.iter().fold(0, |any, &one| any | u8::from(byte == one)));
+    found.as_chunks().0.iter().enumerate().fold(0, |mask, (index, &flags)| {
+        mask | (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * index)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_searches_find_each_byte_at_each_position() {
+        for (at, byte) in (0..CHUNK).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+            let mut chunk = [b'7'; CHUNK];
+            chunk[(at + 9) % CHUNK] = b'\n';
+            chunk[at] = byte;
+            let expected = u64::from(b",\n".contains(&byte)) << at | 1 << ((at + 9) % CHUNK);
+            assert_eq!(find(&chunk, *b",\n"), expected);
+            assert_eq!(find_portably(&chunk, *b",\n"), expected);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Turns a stored file into UTF-8: decompresses it and decodes it, on a thread of its own.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::{self, JoinHandle};
+
+use crossbeam::channel::{self, Receiver};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::formats::error::InputError;
+use crate::formats::listing::StoredFile;
+use crate::formats::options;
+
+/// What the decoding thread hands over at a time, and how many of those it may be ahead.
+const CHUNK_BYTES: usize = 128 << 10;
+const CHUNKS_AHEAD: usize = 4;
+
+/// How a file's text is stored.
+#[derive(Debug, Clone, Copy)]
+pub struct Storage {
+    compression: Option<Compression>,
+    encoding: &'static Encoding,
+    /// The length of the byte order mark.
+    mark: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Compression {
+    Gzip,
+    Zstd,
+}
+
+/// How many stored bytes a reader has taken since this was last asked.
+#[derive(Debug, Default, Clone)]
+pub struct Progress(Arc<AtomicU64>);
+
+impl Progress {
+    pub fn take(&self) -> u64 {
+        self.0.swap(0, Ordering::Relaxed)
+    }
+}
+
+impl Storage {
+    /// Goes by the file's `first` bytes. A byte order mark overrules the `given` encoding.
+    pub fn of(
+        file: &StoredFile,
+        first: &[u8],
+        given: Option<options::Encoding>,
+    ) -> Result<Storage, InputError> {
+        let compression = match first {
+            [0x1f, 0x8b, ..] => Some(Compression::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Some(Compression::Zstd)
+            }
+            _ => None,
+        };
+        let raw = Storage { compression, encoding: UTF_8, mark: 0 };
+        let mut start = first.to_vec();
+        if compression.is_some() {
+            start.clear();
+            let reader = raw.decompress(file.open()?, &Progress::default());
+            let read = reader.and_then(|reader| reader.take(16).read_to_end(&mut start));
+            read.map_err(|error| raw.explain(file, error))?;
+        }
+        if let Some(what) = foreign_format(&start) {
+            let remedy = "unpack or export it as text, gzip or zstd of text, Parquet or .npy";
+            return Err(file.unsupported(what, remedy));
+        }
+        let (encoding, mark) =
+            Encoding::for_bom(&start).unwrap_or((given.map_or(UTF_8, |given| given.0), 0));
+        Ok(Storage { compression, encoding, mark: mark as u64 })
+    }
+
+    /// The length of the text, if it is stored as it is, and so can be read from any offset.
+    pub fn plain_len(&self, file: &StoredFile) -> Option<u64> {
+        let is_plain = self.compression.is_none() && !self.is_transcoded();
+        is_plain.then(|| file.size.saturating_sub(self.mark))
+    }
+
+    /// A guess at the length of the text.
+    pub fn estimated_len(&self, file: &StoredFile) -> u64 {
+        file.size * if self.compression.is_some() { 3 } else { 1 }
+    }
+
+    /// Bytes that are invalid in the file's encoding have become U+FFFD.
+    pub fn is_transcoded(&self) -> bool {
+        self.encoding != UTF_8
+    }
+
+    /// The text from `offset` on.
+    pub fn open(
+        &self,
+        file: &StoredFile,
+        offset: u64,
+        progress: &Progress,
+    ) -> Result<Box<dyn Read + Send>, InputError> {
+        let mut handle = file.open()?;
+        let open = || -> io::Result<Box<dyn Read + Send>> {
+            if let Some(len) = self.plain_len(file) {
+                handle.seek(SeekFrom::Start(self.mark + offset))?;
+                // Every worker must see the same text, even if the file is still growing.
+                return Ok(Box::new(handle.take(len.saturating_sub(offset))));
+            }
+            let mut text = DecodeReaderBytesBuilder::new()
+                .encoding(Some(self.encoding).filter(|_| self.is_transcoded()))
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .bom_override(true)
+                .build(self.decompress(handle, progress)?);
+            io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
+            Ok(Box::new(text))
+        };
+        open().map_err(|error| self.explain(file, error))
+    }
+
+    /// As [`Storage::open`], but any decoding worth a thread runs beside the caller.
+    pub fn open_ahead(
+        &self,
+        file: &StoredFile,
+        offset: u64,
+        progress: &Progress,
+    ) -> Result<Box<dyn Read + Send>, InputError> {
+        let text = self.open(file, offset, progress)?;
+        if self.plain_len(file).is_some() || file.size < CHUNK_BYTES as u64 {
+            return Ok(text);
+        }
+        Ok(Box::new(ReadAhead::spawn(text).map_err(|error| file.io(error))?))
+    }
+
+    /// The error for a failed read: the system's, or else the decompressor's.
+    pub fn explain(&self, file: &StoredFile, error: io::Error) -> InputError {
+        match self.compression.filter(|_| error.raw_os_error().is_none()) {
+            Some(Compression::Gzip) => file.damaged("gzip", error),
+            Some(Compression::Zstd) => file.damaged("zstd", error),
+            None => file.io(error),
+        }
+    }
+
+    fn decompress(&self, file: File, progress: &Progress) -> io::Result<Box<dyn Read + Send>> {
+        let stored = Counted { file, progress: progress.clone() };
+        Ok(match self.compression {
+            Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(stored)),
+            Some(Compression::Zstd) => Box::new(zstd::Decoder::new(stored)?),
+            None => Box::new(stored),
+        })
+    }
+}
+
+/// What a file is, if it starts like something that is no text.
+fn foreign_format(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [b'P', b'K', 3, 4, ..] => "a zip archive, such as an .xlsx or .npz file",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel .xls workbook",
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => "a bzip2 archive",
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => "an xz archive",
+        [0x04, 0x22, 0x4d, 0x18, ..] => "an LZ4 archive",
+        [0x1f, 0x8b, ..] => "an archive inside an archive",
+        [b'P', b'A', b'R', b'1', 0x15, ..] => "a Parquet file inside an archive",
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "a NumPy array inside an archive",
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => "an Arrow or Feather file",
+        _ => return None,
+    })
+}
+
+struct Counted {
+    file: File,
+    progress: Progress,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.file.read(buffer)?;
+        self.progress.0.fetch_add(read as u64, Ordering::Relaxed);
+        Ok(read)
+    }
+}
+
+/// Reads what a thread has read ahead. Once this is dropped, the thread ends with its next chunk.
+struct ReadAhead {
+    chunks: Receiver<Vec<u8>>,
+    chunk: Cursor<Vec<u8>>,
+    thread: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl ReadAhead {
+    fn spawn(mut reader: Box<dyn Read + Send>) -> io::Result<ReadAhead> {
+        let (sender, chunks) = channel::bounded(CHUNKS_AHEAD);
+        let thread = thread::Builder::new().name("decode".into()).spawn(move || {
+            loop {
+                let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+                let read = (&mut reader).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)?;
+                if read == 0 || sender.send(chunk).is_err() {
+                    return Ok(());
+                }
+            }
+        })?;
+        Ok(ReadAhead { chunks, chunk: Cursor::default(), thread: Some(thread) })
+    }
+}
+
+impl Read for ReadAhead {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.position() == self.chunk.get_ref().len() as u64 {
+            match self.chunks.recv() {
+                Ok(chunk) => self.chunk = Cursor::new(chunk),
+                // Only the thread's result tells the end of the file from a failure.
+                Err(_) => match self.thread.take().map(JoinHandle::join) {
+                    Some(Ok(result)) => result?,
+                    Some(Err(panic)) => std::panic::resume_unwind(panic),
+                    None => {}
+                },
+            }
+        }
+        self.chunk.read(buffer)
+    }
+}
