@@ -12,6 +12,8 @@ mod builder;
 mod cell;
 mod columns;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod harness;
 mod input;
 mod listing;
 mod npy;

@@ -39,11 +39,12 @@ impl fmt::Display for Column {
     }
 }
 
-/// What separates the fields of a text file.
+/// What separates the fields of a text file. Parse one from its name or character.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Delimiter {
     /// Each occurrence of one ASCII character.
+    #[non_exhaustive]
     Byte(u8),
     /// Runs of spaces and tabs.
     Spaces,
@@ -83,13 +84,14 @@ impl fmt::Display for Delimiter {
     }
 }
 
-/// Which lines of a text file are comments.
+/// Which lines of a text file are comments. Parse one from the prefix, or from `none`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Comment {
     /// None are.
     None,
     /// Those that start with this text.
+    #[non_exhaustive]
     Prefix(String),
 }
 
@@ -116,13 +118,15 @@ impl fmt::Display for Comment {
     }
 }
 
-/// What encloses a field that holds delimiters or line ends.
+/// What encloses a field that holds delimiters or line ends. Parse one from the character, or from
+/// `none`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Quote {
     /// Nothing: quotes are characters like any other.
     None,
     /// This ASCII character, which is doubled inside the field.
+    #[non_exhaustive]
     Byte(u8),
 }
 

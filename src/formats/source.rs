@@ -113,6 +113,7 @@ impl Source {
             Format::Parquet(parquet) => parquet.read(rows, sink)?,
             Format::Npy(npy) => npy.read(rows, sink)?,
         }
+        sink.flush()?;
         Ok((limit < extent).then_some(limit))
     }
 

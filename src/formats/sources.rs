@@ -28,6 +28,9 @@ pub struct Sources {
     bad_rows: BadRows,
 }
 
+// Workers share one.
+const _: fn(&Sources) -> &(dyn Send + Sync) = |sources| sources;
+
 impl Sources {
     /// Lists the files and works out the format and columns of each. `stdin` is a file that holds
     /// what standard input gave, if `input` names `-`.

@@ -62,16 +62,18 @@ impl Values {
     }
 }
 
-/// Delivers the next `rows` rows, which follow `rows_before` others in the sink. `columns` are in
+/// Gives the sink the next `rows` rows, which follow `rows_before` others in it. `columns` are in
 /// the order of the source's.
 pub fn deliver(columns: &[Values], rows: usize, rows_before: u64, sink: &mut Sink) -> Result<()> {
     let (ids, weight) = columns.split_at(sink.source.columns.ids.len());
     let is_whole = columns.iter().all(|column| column.words.len() == rows);
     let weight_type = sink.rules.weight_type;
-    if is_whole && copy_integer_edges(ids, weight.first(), weight_type, sink.builder).is_some() {
-        return sink.flush();
+    if is_whole && sink.builder.num_rows == 0 {
+        match copy_integer_edges(ids, weight.first(), weight_type, sink.builder) {
+            Some(()) => return sink.flush(),
+            None => sink.builder.clear(),
+        }
     }
-    sink.builder.clear();
 
     let mut taken = [0; 3];
     for row in 0..rows {
@@ -84,7 +86,7 @@ pub fn deliver(columns: &[Values], rows: usize, rows_before: u64, sink: &mut Sin
         }
         sink.row(rows_before + row as u64 + 1, &cells)?;
     }
-    sink.flush()
+    if sink.builder.num_rows + rows > sink.rules.batch_rows { sink.flush() } else { Ok(()) }
 }
 
 /// The fast path: integer ids and good weights, a column at a time.

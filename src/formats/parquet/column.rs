@@ -9,13 +9,13 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader}
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
+use super::guard::{Pages, damage};
 use crate::formats::columns::Chosen;
 use crate::formats::problem::ColumnProblem;
 use crate::formats::typed::{Kind, Values};
-use crate::graph::WeightType;
+use crate::graph::{MAX_ID_BYTES, WeightType};
 
 /// A flat column that can be read.
 #[derive(Debug, Clone, Copy)]
@@ -112,7 +112,8 @@ impl Meaning {
 
     fn push_bytes(self, bytes: &[u8], values: &mut Values) -> Result<()> {
         match (self, bytes.len()) {
-            (Meaning::String, _) => values.push_text(bytes),
+            // One byte too many is enough for the row to be refused.
+            (Meaning::String, len) => values.push_text(&bytes[..len.min(MAX_ID_BYTES + 1)]),
             (Meaning::Decimal(scale), 1..=16) => {
                 let sign = i128::from(bytes[0].cast_signed() >> 7);
                 let value = bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
@@ -165,7 +166,6 @@ impl Decoder {
     /// Opens the column at its row `first`.
     pub fn open(
         file: &Arc<File>,
-        file_size: u64,
         group: &RowGroupMetaData,
         leaf: &Leaf,
         first: usize,
@@ -174,13 +174,7 @@ impl Decoder {
         if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
             return Err(ParquetError::NYI("it is compressed with Brotli or LZO".into()));
         }
-        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-        let size = chunk.compressed_size();
-        if start < 0 || size < 0 || start as u64 + size as u64 > file_size {
-            return Err(damage("a column lies outside the file"));
-        }
-        let pages =
-            SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None)?;
+        let pages = Pages::open(file, chunk, group.num_rows() as usize)?;
         let mut reader = get_column_reader(chunk.column_descr_ptr(), Box::new(pages));
         let skipped = match &mut reader {
             ColumnReader::Int32ColumnReader(reader) => reader.skip_records(first),
@@ -254,8 +248,4 @@ fn decode<T: DataType>(
 
 fn expect_rows(found: usize, declared: usize) -> Result<()> {
     if found == declared { Ok(()) } else { Err(damage("a column has fewer rows than declared")) }
-}
-
-fn damage(cause: impl Into<String>) -> ParquetError {
-    ParquetError::General(cause.into())
 }

@@ -1,12 +1,197 @@
 //! Keeps a damaged file from taking the process down through the `parquet` crate.
+//!
+//! Some of the crate's decoders panic on bytes that make no sense, and some allocate whatever a
+//! size field says. Here a panic becomes an error, and each size is first held against another.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
 
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
 
-/// Runs a call into the crate, some of whose decoders panic on bytes that make no sense.
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a call into the crate. A panic in it is bad input, so the panic hook does not hear of it.
 pub fn guarded<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    static WRAP_HOOK: Once = Once::new();
+    WRAP_HOOK.call_once(|| {
+        let hook = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                hook(panic);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
     // After a panic the read fails, so nothing that the call left half done is used.
-    catch_unwind(AssertUnwindSafe(call))
-        .unwrap_or_else(|_| Err(ParquetError::General("its data cannot be decoded".into())))
+    let result = panic::catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(false);
+    result.unwrap_or_else(|_| Err(damage("its data cannot be decoded")))
+}
+
+pub fn damage(cause: impl Into<String>) -> ParquetError {
+    ParquetError::General(cause.into())
+}
+
+/// The pages of one column of a row group, each vetted before it is decoded.
+pub struct Pages {
+    pages: SerializedPageReader<Chunk>,
+    rows: u64,
+    is_nullable: bool,
+}
+
+impl Pages {
+    pub fn open(file: &Arc<File>, column: &ColumnChunkMetaData, rows: usize) -> Result<Pages> {
+        let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
+        let (stored, file_size) = (column.compressed_size(), Length::len(&**file));
+        if start < 0 || stored < 0 || start as u64 + stored as u64 > file_size {
+            return Err(damage("a column lies outside the file"));
+        }
+        let max_page = column.uncompressed_size().max(stored) as u64;
+        let chunk = Arc::new(Chunk { file: file.clone(), offset: 0, max_page });
+        Ok(Pages {
+            pages: SerializedPageReader::new(chunk, column, rows, None)?,
+            rows: rows as u64,
+            is_nullable: column.column_descr().max_def_level() > 0,
+        })
+    }
+
+    fn vet(&self, page: Option<Page>) -> Result<Option<Page>> {
+        match &page {
+            Some(page) if self.holds_its_values(page).is_none() => {
+                Err(damage("a page declares more values than it can hold"))
+            }
+            _ => Ok(page),
+        }
+    }
+
+    fn holds_its_values(&self, page: &Page) -> Option<()> {
+        let (mut data, count) = (&page.buffer()[..], u64::from(page.num_values()));
+        let level_bytes = match *page {
+            Page::DictionaryPage { .. } => return (count <= data.len() as u64).then_some(()),
+            Page::DataPageV2 { def_levels_byte_len, .. } => def_levels_byte_len as usize,
+            Page::DataPage { .. } if !self.is_nullable => 0,
+            Page::DataPage { .. } => {
+                4 + data.first_chunk().map_or(0, |&len| u32::from_le_bytes(len)) as usize
+            }
+        };
+        // These encodings start with lists of lengths, which are decoded whole.
+        let lists = match page.encoding() {
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_BYTE_ARRAY => 2,
+            _ => return Some(()),
+        };
+        data = data.get(level_bytes..)?;
+        for _ in 0..lists {
+            if !data.is_empty() {
+                skip_delta_list(&mut data, count.min(self.rows))?;
+            }
+        }
+        Some(())
+    }
+}
+
+impl Iterator for Pages {
+    type Item = Result<Page>;
+
+    fn next(&mut self) -> Option<Result<Page>> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl PageReader for Pages {
+    fn get_next_page(&mut self) -> Result<Option<Page>> {
+        self.pages.get_next_page().and_then(|page| self.vet(page))
+    }
+
+    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Result<()> {
+        self.pages.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> Result<bool> {
+        self.pages.at_record_boundary()
+    }
+}
+
+/// Steps over a `DELTA_BINARY_PACKED` list, unless it declares more than `max_len` values.
+fn skip_delta_list(data: &mut &[u8], max_len: u64) -> Option<()> {
+    let (block_len, miniblocks, len, _first) =
+        (varint(data)?, varint(data)?, varint(data)?, varint(data)?);
+    let miniblock_len = block_len.checked_div(miniblocks).filter(|_| len <= max_len)?;
+    let mut left = len.saturating_sub(1);
+    while left > 0 {
+        let _least_delta = varint(data)?;
+        for &bits in data.split_off(..miniblocks as usize)? {
+            if left > 0 {
+                let bytes = miniblock_len.saturating_mul(bits.into()) / 8;
+                *data = data.get(bytes as usize..).unwrap_or_default();
+                left = left.saturating_sub(miniblock_len);
+            }
+        }
+    }
+    Some(())
+}
+
+fn varint(data: &mut &[u8]) -> Option<u64> {
+    let len = 1 + data.iter().take(10).position(|&byte| byte < 0x80)?;
+    let bytes = data.split_off(..len)?;
+    Some(bytes.iter().rev().fold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f)))
+}
+
+/// A column's bytes. As a reader, it starts at a page header.
+#[derive(Clone)]
+struct Chunk {
+    file: Arc<File>,
+    offset: u64,
+    /// What the footer says that all of the column's pages take.
+    max_page: u64,
+}
+
+impl Length for Chunk {
+    fn len(&self) -> u64 {
+        Length::len(&*self.file)
+    }
+}
+
+impl ChunkReader for Chunk {
+    type T = BufReader<Chunk>;
+
+    fn get_read(&self, offset: u64) -> Result<Self::T> {
+        Ok(BufReader::with_capacity(1024, Chunk { offset, ..self.clone() }))
+    }
+
+    fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes> {
+        self.file.get_bytes(offset, len)
+    }
+}
+
+impl Read for Chunk {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.file.read_at(buffer, self.offset)?;
+        self.offset += len as u64;
+        // A header starts with two Thrift integers: the page's type, and its size, doubled. Only the
+        // first read is at its start.
+        let max_page = std::mem::replace(&mut self.max_page, u64::MAX);
+        if let [0x15, _, 0x15, size @ ..] = &buffer[..len]
+            && varint(&mut &*size).is_some_and(|doubled| doubled / 2 > max_page)
+        {
+            return Err(io::Error::other("a page is larger than its column"));
+        }
+        Ok(len)
+    }
 }

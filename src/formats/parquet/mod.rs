@@ -26,7 +26,7 @@ use super::typed::{self, Kind, Values};
 use crate::Result;
 
 /// Strings may be long, and each keeps its page in memory, so few are decoded at a time.
-const MAX_TEXT_ROWS: usize = 1024;
+const MAX_TEXT_ROWS: usize = 256;
 
 /// What is kept of a footer. The rest is read again with the rows: it can take megabytes a file.
 #[derive(Debug)]
@@ -96,7 +96,7 @@ impl ParquetFile {
                 continue;
             }
             let skipped = (wanted.start - group_start) as usize;
-            let open = |leaf| Decoder::open(&handle, file.size, group, leaf, skipped);
+            let open = |leaf| Decoder::open(&handle, group, leaf, skipped);
             let mut decoders: Vec<_> = guarded(|| self.leaves.iter().map(open).collect())
                 .map_err(|error| explain(file, error))?;
 
@@ -130,6 +130,7 @@ fn explain(file: &StoredFile, error: ParquetError) -> InputError {
             "write it again with default settings, and Snappy, zstd, gzip or LZ4 compression",
         ),
         ParquetError::General(cause) | ParquetError::EOF(cause) => file.damaged("Parquet", cause),
+        ParquetError::External(cause) => file.damaged("Parquet", cause),
         other => file.damaged("Parquet", other),
     }
 }

@@ -13,6 +13,13 @@ pub const TAB: Delimiter = Delimiter::Byte(b'\t');
 pub const USUAL: [Delimiter; 5] =
     [TAB, Delimiter::Byte(b';'), Delimiter::Byte(b'|'), Delimiter::Byte(b','), Delimiter::Spaces];
 
+/// The delimiter that a line such as `sep=;` names, as Excel has it.
+pub fn hinted_by(line: &[u8]) -> Option<Delimiter> {
+    let (key, delimiter) = line.split_at_checked(4)?;
+    let is_hint = key.eq_ignore_ascii_case(b"sep=") && delimiter.len() == 1;
+    str::from_utf8(delimiter).ok().filter(|_| is_hint)?.parse().ok()
+}
+
 /// How well a delimiter fits. Earlier fields outweigh later ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {

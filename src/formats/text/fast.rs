@@ -139,3 +139,38 @@ fn text_id(text: &[u8], mut start: usize, mut end: usize) -> Option<Span> {
     let span = Span { start: start as u32, len: (end - start) as u32 };
     (1..=MAX_ID_BYTES).contains(&(end - start)).then_some(span)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::columns::Role;
+    use crate::formats::input::Input;
+    use crate::formats::listing::list;
+    use crate::formats::source::Source;
+
+    /// The rows taken from a file that is `row` three times over. That they are the right ones is
+    /// for the comparison with the general path to show.
+    fn rows_taken(row: &str, is_text: bool) -> Option<usize> {
+        let (file, text) = (tempfile::NamedTempFile::new().unwrap(), row.repeat(3));
+        std::fs::write(&file, &text).unwrap();
+        let stored = list(file.path(), None).unwrap().remove(0);
+        let source = Source::open(stored, Role::Edges, &Input::default(), None).unwrap();
+
+        let padded = [text.as_bytes(), &[b'\n'; 64]].concat();
+        let mut builder = Builder::default();
+        builder.is_text = is_text;
+        let (file, columns, marks) = (source.text()?, &source.columns, &mut Vec::new());
+        parse_block(&padded, text.len(), file, columns, WeightType::F64, marks, &mut builder)?;
+        Some(builder.num_rows)
+    }
+
+    #[test]
+    fn the_usual_spellings_take_the_fast_path() {
+        for row in ["1\t2\n", "-1,12345678901\r\n", " 1   2  0.5 \n", "1, 2, x\n", "1|2|\r\n"] {
+            assert_eq!(rows_taken(row, false), Some(3), "{row:?}");
+        }
+        assert_eq!(rows_taken("a b,é\n", true), Some(3));
+        assert_eq!(rows_taken("a b,é\n", false), None);
+        assert_eq!(rows_taken("1,2\r", false), None);
+    }
+}

@@ -5,6 +5,7 @@
 
 mod delimiter;
 mod dialect;
+mod doubts;
 mod fast;
 mod header;
 mod lines;

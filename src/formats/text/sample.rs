@@ -87,12 +87,7 @@ impl SampleRow {
 
     /// Its fields, for a message.
     pub fn excerpt(&self) -> String {
-        excerpt(
-            self.cells
-                [..self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)]
-                .join(", ")
-                .as_bytes(),
-        )
+        excerpt(self.cells.join(", ").trim_end_matches([',', ' ']).as_bytes())
     }
 }
 

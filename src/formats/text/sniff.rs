@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::delimiter::{self, TAB, USUAL};
 use super::dialect::{Dialect, trim_blanks};
+use super::doubts::Guess;
 use super::header::Top;
 use super::lines::first_line;
 use super::matrix::{Matrix, is_banner};
@@ -73,9 +74,8 @@ impl Head<'_> {
         };
         let dialect = Dialect { delimiter: TAB, quote, comment: input.comment.clone() };
         self.skip_comments(&dialect)?;
-        // Excel's way of naming the delimiter.
-        let hint = self.skip_line_if(|line| matches!(line, [b's' | b'S', _, _, b'=', _] if line[..3].eq_ignore_ascii_case(b"sep")))?;
-        let given = input.delimiter.or(hint.map(|line| Delimiter::Byte(line[4])));
+        let hint = self.skip_line_if(|line| delimiter::hinted_by(line).is_some())?;
+        let given = input.delimiter.or(hint.as_deref().and_then(delimiter::hinted_by));
         let (sample, rival) = self.sample(&dialect, given, edges)?;
         self.sniff_table(sample, rival, edges)
     }
@@ -142,7 +142,10 @@ impl Head<'_> {
         let names = header.map_or(&[][..], |header| &header.cells);
         let columns = Columns::choose(self.input, self.role, names, width);
         let columns = columns.map_err(|problem| self.file.bad_columns(problem))?;
-        let warnings = self.warnings(&rows, top, &columns, dialect.delimiter, rival);
+        let guess =
+            Guess { input: self.input, role: self.role, rows: &rows, top, columns: &columns };
+        let warnings =
+            guess.warnings(&self.file.name, rival.map(|rival| [dialect.delimiter, rival]));
 
         self.preamble = above.last().map_or(first.start, |row| row.end);
         let mut text = self.text_file(dialect, width);
@@ -193,64 +196,6 @@ impl Head<'_> {
                 return Ok((sample, rival));
             }
         }
-    }
-
-    fn warnings(
-        &self,
-        rows: &[SampleRow],
-        top: Top,
-        columns: &Columns,
-        delimiter: Delimiter,
-        rival: Option<Delimiter>,
-    ) -> Vec<String> {
-        let mut warnings = Vec::new();
-        let mut warn = |row: &SampleRow, message: &str| {
-            let (name, line, row) = (self.file.name.display(), row.line(), row.excerpt());
-            warnings.push(format!("{name}:{line}: {row:?} {message}"));
-        };
-        if let Some(last) = rows[..top.title_rows].last() {
-            let lines = last.end.lines;
-            warn(
-                &rows[0],
-                &format!(
-                    "is left out as a title; `--skip-rows {lines}` confirms that, and `--no-header` reads every row"
-                ),
-            );
-        }
-        match (top.doubtful, self.role) {
-            (None, _) => {}
-            (Some(0), Role::Edges) => warn(
-                &rows[0],
-                "is read as an edge; pass `--header` if it names the columns, else `--no-header`",
-            ),
-            (Some(index), Role::Edges) => {
-                let lines = rows[index].start.lines;
-                warn(
-                    &rows[index],
-                    &format!(
-                        "is read as an edge; pass `--skip-rows {lines}` if it is the header, else `--no-header`"
-                    ),
-                );
-            }
-            (Some(index), Role::Nodes) => {
-                warn(&rows[index], "is read as a node; if it is a header, name its column `id`");
-            }
-        }
-        if let Some(rival) = rival.filter(|_| !top.has_header) {
-            warn(
-                &rows[0],
-                &format!(
-                    "was split at each {delimiter}; pass `--delimiter {rival}` if that is wrong"
-                ),
-            );
-        }
-        if self.input.src.is_none() && columns.ids[0].name.as_deref() == Some("") {
-            warn(
-                &rows[top.title_rows],
-                "leaves the first column read without a name, like a row number; name the right ones with `--src` and `--dst`",
-            );
-        }
-        warnings
     }
 
     fn skip_comments(&mut self, dialect: &Dialect) -> Result<()> {

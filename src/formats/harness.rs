@@ -1,8 +1,14 @@
-//! Reads a whole input as the workers of a job would, into plain values that can be compared.
+//! For tests and fuzzing: reads a whole input as the workers of a job would, into plain values,
+//! and checks what must hold of any input.
+
+#![allow(missing_docs)]
+
+use std::fs;
+use std::path::Path;
 
 use crate::Result;
-use crate::formats::{Position, Reading, Rejected, Share, Sources, Totals};
-use crate::graph::{Batch, Ids, MAX_ID_BYTES};
+use crate::formats::{BadRows, Input, Position, Reading, Rejected, Share, Sources, Totals};
+use crate::graph::{Batch, Ids, MAX_ID_BYTES, WeightType};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edge {
@@ -57,6 +63,60 @@ pub fn read_all(sources: &Sources, count: usize, batch_rows: usize) -> Result<Co
     all.has_text |=
         ids().any(|id| id.parse::<i64>().is_err()) && ids().any(|id| id.starts_with('-'));
     Ok(all)
+}
+
+/// Reads a file that holds `bytes`, with the options that the bits of `options` pick. Whatever it
+/// holds, every way of sharing it out must give the same result.
+pub fn check_shares_agree(bytes: &[u8], options: u8) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let Ok(sources) = open(file.path(), bytes, options) else { return };
+    let whole = read_all(&sources, 1, 4096);
+    for (count, batch_rows) in [(2, 1), (7, 3)] {
+        assert_eq!(read_all(&sources, count, batch_rows), whole, "in {count} shares");
+    }
+}
+
+/// As [`check_shares_agree`], but compares the fast path for text with the general one, which
+/// takes every block of a file whose lines end with CR alone.
+pub fn check_paths_agree(text: &[u8], options: u8) {
+    let mut returns = Vec::new();
+    for (at, &byte) in text.iter().enumerate() {
+        if byte != b'\n' || !text[..at].ends_with(b"\r") {
+            returns.push(if byte == b'\n' { b'\r' } else { byte });
+        }
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |text, batch_rows| read_all(&open(file.path(), text, options)?, 1, batch_rows);
+    let careful = read(&returns, 4096);
+    assert_eq!(read(text, 4096), careful);
+    assert_eq!(read(text, 2), careful);
+}
+
+/// Reads a file that may be damaged anywhere. Shares decode different pages of it, so they may
+/// fail differently, but none may panic.
+#[cfg(fuzzing)]
+pub fn check_survives(bytes: &[u8]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    if let Ok(sources) = open(file.path(), bytes, 0) {
+        let _rows_or_errors = [1, 3].map(|count| read_all(&sources, count, 64));
+    }
+}
+
+fn open(path: &Path, bytes: &[u8], options: u8) -> Result<Sources, String> {
+    fs::write(path, bytes).unwrap();
+    let is_set = |bit: u8| options >> bit & 1 == 1;
+    let input = Input {
+        bad_rows: is_set(0).then_some(BadRows::Skip),
+        ragged: is_set(1),
+        weight: "3".parse().ok().filter(|_| is_set(2)),
+        weight_type: is_set(3).then_some(WeightType::I64),
+        src: "2".parse().ok().filter(|_| is_set(4)),
+        header: is_set(5).then_some(is_set(1)),
+        encoding: "shift_jis".parse().ok().filter(|_| is_set(6) && is_set(7)),
+        nodes: (is_set(6) && !is_set(7)).then(|| path.into()),
+        ..Input::new([path])
+    };
+    Sources::open(&input, None).map_err(|error| error.to_string())
 }
 
 impl Reading for Contents {

@@ -1,0 +1,115 @@
+//! Many files, and compressed ones.
+
+use super::spellings::{gzip, zstd};
+use super::{Folder, assert_fails, edges};
+use crate::Result;
+use crate::formats::{Reading, Rejected, Share};
+use crate::graph::{Batch, WeightType};
+
+fn table() -> Folder {
+    Folder::new()
+        .with("t/a/1.csv", "3,3\n")
+        .with("t/a.csv", "2,2\n")
+        .with("t/_k=v/0.csv", "1,1\n")
+        .with("t/empty.csv", "")
+        .with("t/_temporary/0.csv", "8,8\n")
+        .with("t/_meta.csv", "9,9\n")
+        .with("t/.a.csv.crc", "\0\0")
+}
+
+#[test]
+fn folders_and_globs_are_sorted_by_bytes_and_pass_markers_over() {
+    for (arguments, expected) in [
+        ("t", "1>1 2>2 3>3"),
+        ("t/*", "1>1 2>2 3>3"),
+        ("t/**/*", "1>1 2>2 3>3"),
+        ("t/*.csv", "2>2"),
+        ("*/*/[0-9].csv", "1>1 3>3"),
+        ("t/_m*", "9>9"),
+        ("t/a - t/_meta.csv t/a.csv", "3>3 5>5 9>9 2>2"),
+    ] {
+        let folder = table().with("stdin", gzip(b"5 5\n"));
+        assert_eq!(folder.read(arguments).unwrap().edges(), expected, "{arguments}");
+    }
+}
+
+#[test]
+fn paths_that_yield_nothing_are_errors() {
+    assert_eq!(table().read("t/*.tsv").unwrap_err(), "t/*.tsv: no input files are found there");
+    assert!(table().read("t/b.csv").unwrap_err().starts_with("t/b.csv: No such file"));
+    assert!(table().read("/dev/null").unwrap_err().contains("a pipe or device"));
+    assert!(table().with("t/_delta_log/0", "").read("t").unwrap_err().contains("Delta"));
+    assert_eq!(table().read("").unwrap_err(), "no input is given");
+}
+
+#[test]
+fn files_may_differ_in_everything_but_having_weights() {
+    let folder = Folder::new()
+        .with("a", "src,dst,weight\n1,2,0.5\n")
+        .with("b", zstd(b"weight\tto\tfrom\n3\tx\ty\n"))
+        .with("c", "%%MatrixMarket matrix coordinate integer general\n1 1 1\n1 1 4\n")
+        .with("empty", "src,dst\n")
+        .with("plain", "5 6\n");
+    let read = folder.read("a b empty c").unwrap();
+    assert_eq!(read.edges(), "1>2:0.5 y>x:3 1>1:4");
+    assert_eq!(read.weight_type, Some(WeightType::F64));
+    assert_eq!(folder.read("plain a").unwrap_err(), "a has weights, but plain has none");
+    assert_eq!(folder.read("plain a --no-weights").unwrap().edges(), "5>6 1>2");
+}
+
+#[test]
+fn a_part_with_only_the_header_of_the_others_gives_no_edge() {
+    let read = Folder::new().with("0", "u,v\n").with("1", "u,v\n1,2\n").read("0 1").unwrap();
+    assert_eq!((&*read.edges(), read.warnings.len()), ("1>2", 0));
+}
+
+/// Enough for many blocks, and for a thread to decompress them.
+fn many_rows() -> String {
+    (1..60_000u64)
+        .map(|row| format!("{} {row}\n", row.wrapping_mul(0x9e37_79b9) % 99_999_989))
+        .collect()
+}
+
+#[test]
+fn a_truncated_archive_is_an_error_wherever_it_ends() {
+    let text = many_rows();
+    for (compress, format) in [(gzip as fn(&[u8]) -> Vec<u8>, "gzip"), (zstd, "zstd")] {
+        let whole = compress(text.as_bytes());
+        assert_eq!(edges(&whole, ""), text.trim_end().replace(' ', ">").replace('\n', " "));
+        for len in [5, 200, whole.len() * 3 / 4, whole.len() - 1] {
+            assert_fails(&whole[..len], "", &format!("f: damaged or incomplete {format} file"));
+        }
+    }
+}
+
+#[test]
+fn shares_are_even_and_report_all_stored_bytes() {
+    #[derive(Default)]
+    struct Meter {
+        rows: u64,
+        bytes: u64,
+    }
+    impl Reading for Meter {
+        fn deliver(&mut self, batch: &mut Batch, bytes: u64) -> Result<()> {
+            assert!(batch.num_rows < 2000);
+            (self.rows, self.bytes) = (self.rows + batch.num_rows, self.bytes + bytes);
+            Ok(())
+        }
+        fn reject(&mut self, row: Rejected) -> Result<()> {
+            panic!("{row:?}")
+        }
+    }
+    let folder = Folder::new().with("f", many_rows());
+    let sources = folder.open("f f").unwrap();
+    let mut bytes = 0;
+    for index in 0..3 {
+        let mut meter = Meter::default();
+        let outcome =
+            sources.read(Share { index, count: 3, start: None, batch_rows: 1000 }, &mut meter);
+        assert!(outcome.start_is_certain && outcome.end.is_ok());
+        assert!((39_000..41_000).contains(&meter.rows), "{}", meter.rows);
+        bytes += meter.bytes;
+    }
+    assert_eq!(bytes, sources.total_bytes());
+    assert!((100_000..170_000).contains(&sources.estimated_rows()));
+}

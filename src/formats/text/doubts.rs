@@ -1,0 +1,102 @@
+//! Says where the reading of a text file rests on a guess, and which flag settles it.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::header::Top;
+use super::sample::SampleRow;
+use crate::formats::columns::{Columns, Role, is_header};
+use crate::formats::input::Input;
+use crate::formats::options::Delimiter;
+
+/// What was made of a file's first rows.
+pub struct Guess<'a> {
+    pub input: &'a Input,
+    pub role: Role,
+    pub rows: &'a [SampleRow],
+    pub top: Top,
+    pub columns: &'a Columns,
+}
+
+/// The index of a row, and what a warning says of it.
+type Doubt = Option<(usize, String)>;
+
+impl Guess<'_> {
+    /// `delimiters` are the one chosen and one as plausible, if there is such a one.
+    pub fn warnings(&self, file: &Path, delimiters: Option<[Delimiter; 2]>) -> Vec<String> {
+        let doubts = [
+            self.title(),
+            self.row_taken_for_data(),
+            self.row_taken_for_header(),
+            self.delimiter(delimiters),
+            self.row_numbers(),
+            self.triples(),
+        ];
+        let warning = |(index, doubt): (usize, String)| {
+            let row = &self.rows[index];
+            format!("{}:{}: {:?} {doubt}", file.display(), row.line(), row.excerpt())
+        };
+        doubts.into_iter().flatten().map(warning).collect()
+    }
+
+    fn title(&self) -> Doubt {
+        let lines = self.rows[..self.top.title_rows].last()?.end.lines;
+        Some((0, format!("is left out as a title; pass `--skip-rows {lines}` to confirm that")))
+    }
+
+    fn row_taken_for_data(&self) -> Doubt {
+        let index = self.top.doubtful?;
+        let flag = match (self.role, index) {
+            (Role::Nodes, _) => {
+                let doubt = "is read as a node; if it is a header, name its column `id`";
+                return Some((index, doubt.into()));
+            }
+            (Role::Edges, 0) => "--header".into(),
+            (Role::Edges, _) => format!("--skip-rows {}", self.rows[index].start.lines),
+        };
+        let doubt =
+            format!("is read as an edge; pass `{flag}` if it is a header, else `--no-header`");
+        Some((index, doubt))
+    }
+
+    /// A header with no known name, whose only evidence lies in a column that holds no ids.
+    fn row_taken_for_header(&self) -> Doubt {
+        let [header, next, ..] = &self.rows[self.top.title_rows..] else { return None };
+        let is_guess = self.top.has_header
+            && self.input.header.is_none()
+            && !is_header(self.input, self.role, &header.cells)
+            && !self.columns.ids.iter().any(|column| next.has_digits(column.index));
+        let doubt = "is read as a header; pass `--no-header` if it is data, else `--header`";
+        is_guess.then(|| (self.top.title_rows, doubt.into()))
+    }
+
+    fn delimiter(&self, delimiters: Option<[Delimiter; 2]>) -> Doubt {
+        let [chosen, rival] = delimiters.filter(|_| !self.top.has_header)?;
+        let flags = format!("`--delimiter {chosen}` to confirm that, or `--delimiter {rival}`");
+        Some((0, format!("is one of two ways to split this row; pass {flags}")))
+    }
+
+    /// pandas and R write their row numbers in a first column without a name.
+    fn row_numbers(&self) -> Doubt {
+        let is_unnamed = self.columns.ids[0].name.as_deref() == Some("");
+        let doubt = "gives the sources no name; if they are row numbers, pass `--src` and `--dst`";
+        (is_unnamed && self.input.src.is_none()).then(|| (self.top.title_rows, doubt.into()))
+    }
+
+    /// Knowledge graphs come as head, relation, tail: words that repeat, between two ids.
+    fn triples(&self) -> Doubt {
+        let is_open = self.role == Role::Edges && !self.top.has_header;
+        if !is_open || self.input.dst.is_some() || self.columns.weight.is_some() {
+            return None;
+        }
+        let is_triple = |row: &SampleRow| {
+            let is_number = |column: usize| row.cells[column].parse::<f64>().is_ok();
+            row.width == 3 && !is_number(1) && is_number(0) == is_number(2)
+        };
+        let distinct =
+            |column: usize| self.rows.iter().map(|row| &row.cells[column]).collect::<HashSet<_>>();
+        let doubt = "is read without its third column; if that is the target, pass `--dst 3`";
+        (self.rows.iter().all(is_triple) && distinct(1).len() < distinct(2).len())
+            .then(|| (0, doubt.into()))
+    }
+}
