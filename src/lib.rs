@@ -9,3 +9,6 @@ mod graph;
 mod ops;
 
 pub use error::{Error, Result};
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use formats::harness;
