@@ -1,0 +1,74 @@
+// Numbers ids in order of first occurrence, with a hash table that lasts from batch to batch.
+//
+// With `known` ids numbered so far, the id at position `i` of a batch bids `known + i` for its
+// slot, and the least bid stays. An id of an earlier batch keeps its number, which is below every
+// bid. Winning bids are the first occurrences, and their ranks are the new numbers.
+//
+// One thread for each id of the batch.
+
+#include "marks.cuh"
+#include "xxh64.cuh"
+
+// A fresh slot is all ones. The id that looks like a fresh slot has the extra one at the end.
+struct alignas(16) Slot {
+    u64 id;
+    u32 number;
+};
+constexpr u64 VACANT = ~0ull;
+
+// Ids may have been shared out by their hash with seed 0, which would crowd them together here.
+constexpr u64 TABLE_SEED = 1;
+
+// Finds or claims the slot of `id` by linear probing. Traps if the table is full.
+INLINE u32 claim(Slot* table, u32 capacity, u64 id) {
+    if (id == VACANT) return capacity;
+    u32 slot = __umulhi(xxh64(id, TABLE_SEED) >> 32, capacity);
+    for (u32 probes = 0; probes < capacity; ++probes) {
+        // Reading before each atomic keeps the many occurrences of a hub from queueing.
+        u64 owner = peek(&table[slot].id);
+        if (owner == VACANT) owner = atomicCAS(&table[slot].id, VACANT, id);
+        if (owner == VACANT || owner == id) return slot;
+        slot = slot + 1 == capacity ? 0 : slot + 1;
+    }
+    __trap();
+    return capacity;
+}
+
+// Places each id's bid and notes its slot. Requires `table` to hold `capacity + 1` slots.
+KERNEL reindex_bid(u32 count, const u64* ids, u32 known, u32 capacity, Slot* table, u32* slots) {
+    const u32 i = global_thread();
+    if (i >= count) return;
+    const u32 slot = claim(table, capacity, ids[i]);
+    if (known + i < peek(&table[slot].number)) atomicMin(&table[slot].number, known + i);
+    slots[i] = slot;
+}
+
+// Notes each id's old number or winning bid in `locals`, and marks the winners.
+KERNEL reindex_mark(
+    u32 count, const u32* slots, u32 known, const Slot* table, u32* locals, u32* words, u32* counts
+) {
+    const u32 i = global_thread();
+    bool first = false;
+    if (i < count) {
+        const u32 number = table[slots[i]].number;
+        locals[i] = number;
+        first = number == known + i;
+    }
+    mark(first, count, words, counts);
+}
+
+// Turns bids into numbers, in `locals` and in the table, and appends the new ids to `distinct`.
+KERNEL reindex_number(
+    u32 count, const u64* ids, const u32* slots, u32 known, const u32* words, const u32* before,
+    Slot* table, u64* distinct, u32* locals
+) {
+    const u32 i = global_thread();
+    if (i >= count || locals[i] < known) return;
+    const u32 first = locals[i] - known;
+    const u32 number = known + rank(words, before, first);
+    locals[i] = number;
+    if (first == i) {
+        table[slots[i]].number = number;
+        distinct[number] = ids[i];
+    }
+}
