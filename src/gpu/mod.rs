@@ -1,36 +1,74 @@
-//! The CUDA device.
+//! The CUDA device: the twins of the CPU's operators, with identical results.
+//!
+//! The kernels are embedded as PTX and the driver is opened at run time, so neither building nor
+//! running needs a CUDA toolkit. A problem with the driver or a card is always a [`GpuError`].
+//! Each layer builds on those above it:
+//!
+//! - `card` finds the usable GPUs, and holds the context and modules that their workers share.
+//! - `stream` is one worker's queue on a card, with `staging` for its transfers.
+//! - `kernels` has one typed launcher for each kernel.
+//! - `ops` composes them into operators, from device buffers to device buffers.
+//! - `device` implements [`Device`]: it uploads, applies operators and downloads.
+
+mod card;
+mod device;
+mod error;
+mod kernels;
+mod ops;
+mod staging;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tiles;
+
+use std::sync::Arc;
+
+use card::Card;
+use device::Gpu;
+pub use error::GpuError;
 
 use crate::device::Device;
 
-/// Why a GPU is unusable, or how it failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum GpuError {
-    /// The NVIDIA driver is not installed.
-    #[error("no NVIDIA driver was found (libcuda.so)")]
-    NoDriver,
-}
-
-impl GpuError {
-    /// The way out.
-    pub fn help(&self) -> Option<String> {
-        None
-    }
-}
+type Result<T, E = GpuError> = std::result::Result<T, E>;
 
 /// Opens a device for each of a process's `workers`, taking the local GPUs round-robin from the
 /// one numbered `first` (modulo their count). About `sharers` workers on this host, in all its
 /// processes, split the GPUs' memory. Each device pins at most `pinned_bytes` of host memory.
+///
+/// Cards that are too old are passed over. Whatever else would keep a job from starting, such as
+/// kernels that do not load, is found here, while the caller can still turn to the CPU.
 pub fn open(
-    _workers: usize,
-    _first: usize,
-    _sharers: usize,
-    _pinned_bytes: usize,
-) -> Result<Vec<Box<dyn Device>>, GpuError> {
-    Err(GpuError::NoDriver)
+    workers: usize,
+    first: usize,
+    sharers: usize,
+    pinned_bytes: usize,
+) -> Result<Vec<Box<dyn Device>>> {
+    let usable = card::discover()?;
+    let sharers_per_card = sharers.max(workers).div_ceil(usable.len());
+    let mut cards = Vec::new();
+    for info in usable.iter().cycle().skip(first % usable.len()).take(workers.min(usable.len())) {
+        let card = Arc::new(Card::open(info.clone())?);
+        card.load(kernels::JOB_MODULES)?;
+        let share = card.memory_share(sharers_per_card).map_err(|error| info.unusable(error))?;
+        if share < device::MIN_MEMORY {
+            return Err(GpuError::TooLittleMemory { device: info.to_string(), bytes: share });
+        }
+        cards.push((card, share));
+    }
+    let devices = cards.iter().cycle().take(workers).map(|(card, share)| {
+        let gpu =
+            Gpu::new(card, *share, pinned_bytes).map_err(|error| card.info.unusable(error))?;
+        Ok(Box::new(gpu) as Box<dyn Device>)
+    });
+    devices.collect()
 }
 
 /// One line on each usable local GPU, for `doctor`.
-pub fn describe() -> Result<Vec<String>, GpuError> {
-    Err(GpuError::NoDriver)
+pub fn describe() -> Result<Vec<String>> {
+    let lines = card::discover()?.into_iter().map(|info| {
+        let card = Card::open(info)?;
+        card.load(kernels::JOB_MODULES)?;
+        card.describe().map_err(|error| card.info.unusable(error))
+    });
+    lines.collect()
 }

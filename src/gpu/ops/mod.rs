@@ -1,0 +1,24 @@
+//! The operators, from device buffers to device buffers.
+//!
+//! `gather`, `scan`, `segments`, `sort` and `table` are the primitives; `coalesce` and `flatten`
+//! are composed from them. Only the counts that size the next buffer return to the host on the
+//! way. No buffer is empty: callers deal with empty input themselves.
+
+mod coalesce;
+mod flatten;
+mod gather;
+mod hash;
+mod scan;
+mod segments;
+mod sort;
+mod table;
+
+pub use coalesce::{Columns, Rows, coalesce};
+pub use flatten::Run;
+pub use hash::hash;
+#[cfg(test)]
+pub use scan::exclusive_scan;
+pub use sort::MAX_SORT_ITEMS;
+#[cfg(test)]
+pub use sort::{sort, sort_pairs};
+pub use table::Table;

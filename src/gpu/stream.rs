@@ -1,0 +1,119 @@
+//! One worker's queue of work on a card: its allocations, transfers and launches, in order.
+//!
+//! Only a download waits for the device. Buffers have exact lengths, are never empty, and go back
+//! to the card's pool when they are dropped.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cudarc::driver::{
+    CudaSlice, CudaStream, CudaView, DevicePtrMut, DriverError, LaunchConfig, PushKernelArg, result,
+};
+
+use super::card::Card;
+use super::kernels::{Argument, Kernel, MODULES, Module};
+use super::staging::{Item, Staging};
+use super::{GpuError, Result};
+
+/// The most items in one launch: kernels count them in 32 bits, with room to spare.
+const MAX_LAUNCH_ITEMS: usize = i32::MAX as usize;
+
+pub struct Stream {
+    pub card: Arc<Card>,
+    pub queue: Arc<CudaStream>,
+    staging: RefCell<Staging>,
+    launches: RefCell<BTreeMap<&'static str, u64>>,
+}
+
+impl Stream {
+    pub fn new(card: &Arc<Card>, pinned_bytes: usize) -> Result<Self, DriverError> {
+        let queue = card.context.new_stream()?;
+        let staging = RefCell::new(Staging::new(queue.clone(), pinned_bytes)?);
+        let launches = RefCell::new(MODULES.iter().map(|module| (module.name, 0)).collect());
+        Ok(Stream { card: card.clone(), queue, staging, launches })
+    }
+
+    /// A buffer for a kernel to write.
+    pub fn alloc<T: Item>(&self, len: usize) -> Result<CudaSlice<T>> {
+        // SAFETY: any bits are a valid `Item`.
+        Ok(unsafe { self.queue.alloc(len)? })
+    }
+
+    pub fn zeros<T: Item>(&self, len: usize) -> Result<CudaSlice<T>> {
+        self.filled(len, 0)
+    }
+
+    /// A buffer that holds `byte` throughout.
+    pub fn filled<T: Item>(&self, len: usize, byte: u8) -> Result<CudaSlice<T>> {
+        let mut buffer = self.alloc(len)?;
+        let bytes = buffer.num_bytes();
+        let (address, written) = buffer.device_ptr_mut(&self.queue);
+        // SAFETY: these are the buffer's bytes, and any bits are a valid `Item`.
+        unsafe { result::memset_d8_async(address, byte, bytes, self.queue.cu_stream())? };
+        drop(written);
+        Ok(buffer)
+    }
+
+    pub fn upload<T: Item>(&self, items: &[T]) -> Result<CudaSlice<T>> {
+        let mut buffer = self.alloc(items.len())?;
+        self.staging.borrow_mut().upload(items, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Appends `from` to `items`.
+    pub fn download<T: Item>(&self, from: CudaView<T>, items: &mut Vec<T>) -> Result<()> {
+        Ok(self.staging.borrow_mut().download(from, items)?)
+    }
+
+    pub fn to_vec<T: Item>(&self, from: CudaView<T>) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        self.download(from, &mut items)?;
+        Ok(items)
+    }
+
+    /// The first item of a buffer, such as a count that a kernel has left there.
+    pub fn first<T: Item>(&self, from: &CudaSlice<T>) -> Result<T> {
+        Ok(self.to_vec(from.slice(..1))?[0])
+    }
+
+    /// Launches `kernel` on enough blocks for `count` items, unless there are none.
+    ///
+    /// # Safety
+    /// `count` and `arguments` must be the kernel's parameters, and meet its requirements.
+    pub unsafe fn launch(
+        &self,
+        module: &Module,
+        kernel: &Kernel,
+        count: usize,
+        arguments: &mut [&mut dyn Argument],
+    ) -> Result<()> {
+        let count = check_count(count, MAX_LAUNCH_ITEMS)?;
+        if count == 0 {
+            return Ok(());
+        }
+        let function = self.card.function(module, kernel.name)?;
+        let mut launch = self.queue.launch_builder(&function);
+        launch.arg(&count);
+        arguments.iter_mut().for_each(|argument| argument.push_to(&mut launch));
+        let config = LaunchConfig {
+            grid_dim: (count.div_ceil(kernel.tile as u32), 1, 1),
+            block_dim: (kernel.threads as u32, 1, 1),
+            shared_mem_bytes: 0,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { launch.launch(config)? };
+        *self.launches.borrow_mut().entry(module.name).or_default() += 1;
+        Ok(())
+    }
+
+    /// How many kernels of each module it has launched.
+    pub fn launches(&self) -> BTreeMap<String, u64> {
+        self.launches.borrow().iter().map(|(&name, &count)| (name.into(), count)).collect()
+    }
+}
+
+/// `count` as a kernel's parameter, if it is at most `limit`, which fits 32 bits.
+pub fn check_count(count: usize, limit: usize) -> Result<u32> {
+    if count <= limit { Ok(count as u32) } else { Err(GpuError::TooManyItems { count, limit }) }
+}

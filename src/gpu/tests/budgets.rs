@@ -1,0 +1,94 @@
+//! Holds each kernel to budgets on the costs that the stand-in driver counts.
+//!
+//! They are no measure of time, but they do catch a lost coalesced access or a new bank conflict.
+
+use std::ffi::{CString, c_char};
+
+use cudarc::driver::sys;
+
+use super::{choose, gpu, skewed, uniform};
+use crate::device::Device;
+use crate::gpu::device::Gpu;
+use crate::gpu::kernels::MODULES;
+use crate::graph::{Bucketed, Coalesced, Edges, Merge, Number};
+use crate::ops::Buckets;
+
+const EDGES: usize = 23_040;
+
+/// The most that each kernel may cost in [`exercise`]: warp instructions, bytes of sectors for each
+/// byte asked for, and shared-memory cycles for each one that is needed. The second is high where
+/// lanes look up words at random, and below 1 where they share them.
+const BUDGETS: [(&str, u64, f64, f64); 21] = [
+    ("coalesce_mark", 140_000, 1.3, 1.0),
+    ("coalesce_count", 18_000, 1.2, 1.0),
+    ("coalesce_merge", 60_000, 1.4, 1.0),
+    ("csr_rows", 480, 2.4, 1.0),
+    ("csr_cols", 28_000, 1.1, 1.0),
+    ("flatten_keys", 110_000, 0.8, 1.0),
+    ("flatten_group", 26_000, 1.4, 1.0),
+    ("flatten_offsets", 320, 11.6, 1.0),
+    ("gather_identity", 12_000, 1.1, 1.0),
+    ("gather_u64", 54_000, 1.6, 1.0),
+    ("hash_u64", 64_000, 1.1, 1.0),
+    ("reindex_bid", 190_000, 1.1, 1.0),
+    ("reindex_mark", 75_000, 3.6, 1.0),
+    ("reindex_number", 110_000, 2.0, 1.0),
+    ("scan_u32", 19_000, 1.1, 1.0),
+    ("scan_positions", 120_000, 0.5, 1.0),
+    ("sort_varying", 16_000, 1.1, 1.0),
+    ("sort_histogram", 76_000, 1.1, 2.6),
+    ("sort_bins", 3_400, 1.1, 1.0),
+    ("sort_keys", 280_000, 1.2, 1.6),
+    ("sort_pairs", 220_000, 1.3, 1.8),
+];
+
+/// Runs every kernel.
+fn exercise(gpu: &mut Gpu) -> crate::Result<()> {
+    let (ids, mut locals) = (skewed(2 * EDGES, 40, 1), Vec::new());
+    let nodes = gpu.reindex(&ids, &mut locals)? as u64;
+    gpu.hash(&ids, &mut Vec::new())?;
+    let cuts: Vec<_> = (1..16).map(|i| (nodes * i / 16, 0)).collect();
+    gpu.load_run(&(0..nodes).collect::<Vec<_>>(), &Buckets::new(nodes, &cuts))?;
+    gpu.flatten(locals.as_chunks().0, true, &mut Bucketed::default())?;
+
+    let keys = uniform(EDGES, 2).into_iter().map(|word| word >> 48).collect();
+    let (mut edges, mut out) = (Edges { keys, ..Edges::default() }, Coalesced::default());
+    gpu.coalesce(&edges, 8, Merge::Count, &mut out)?;
+    edges.weights = vec![1; EDGES];
+    gpu.coalesce(&edges, 8, Merge::Sum(Number::Integer), &mut out)
+}
+
+/// The fields of the stand-in's `Counts`.
+fn counts(gpu: &Gpu, kernel: &str) -> [u64; 5] {
+    type Query = unsafe extern "C" fn(*mut [u64; 5], sys::CUstream, *const c_char) -> u32;
+    let (mut counts, name) = ([0; 5], CString::new(kernel).unwrap());
+    // SAFETY: this is the function's signature in tests/standin/src/driver/exports.rs.
+    let status = unsafe {
+        let query = sys::culib().get::<Query>(b"standinCounts").unwrap();
+        query(&mut counts, gpu.stream.queue.cu_stream(), name.as_ptr())
+    };
+    assert_eq!(status, 0, "{kernel} has not run");
+    counts
+}
+
+#[test]
+fn kernels_keep_to_their_budgets_on_the_standin() {
+    if choose::wants_real_driver() {
+        return eprintln!("skipped: only the stand-in counts these costs");
+    }
+    let shipped = MODULES.iter().flat_map(|module| module.kernels).map(|kernel| kernel.name);
+    assert!(shipped.eq(BUDGETS.map(|budget| budget.0)), "every kernel needs a budget");
+
+    let mut gpu = gpu();
+    exercise(&mut gpu).unwrap();
+    let mut blown = Vec::new();
+    for (kernel, max_instructions, max_traffic, max_conflicts) in BUDGETS {
+        let [instructions, useful, moved, ideal_cycles, cycles] = counts(&gpu, kernel);
+        let traffic = moved as f64 / useful as f64;
+        let conflicts = cycles as f64 / ideal_cycles.max(1) as f64;
+        if instructions > max_instructions || traffic > max_traffic || conflicts > max_conflicts {
+            blown.push(format!("{kernel}: {instructions}, {traffic:.2}, {conflicts:.2}"));
+        }
+    }
+    assert!(blown.is_empty(), "over budget:\n{}", blown.join("\n"));
+}
