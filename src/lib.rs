@@ -1,14 +1,76 @@
-//! Turns raw edge lists of any size into COO/CSR partitions.
-#![allow(dead_code)]
+//! Turns raw edge lists of any size into COO/CSR partitions: in bounded memory, on CPUs, GPUs and
+//! clusters, and with the same bytes on all of them.
+//!
+//! A [`Job`] says what to compute and a [`Config`] where. [`run`] builds the graph, a [`Runner`]
+//! does so with progress and a way to stop, and [`Graph`] opens the result.
+//!
+//! ```
+//! use graphmill::{Config, Graph, Job};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let folder = tempfile::tempdir()?;
+//! let (edges, out) = (folder.path().join("roads.csv"), folder.path().join("roads"));
+//! std::fs::write(&edges, "from,to\nelm,oak\noak,ash\nelm,oak\n")?;
+//!
+//! let mut job = Job::new([edges], &out);
+//! job.graph.undirected = true;
+//! job.output.parts = 2;
+//! let summary = graphmill::run(&job, &Config::default())?;
+//! assert_eq!((summary.manifest.num_nodes, summary.manifest.num_edges), (3, 4));
+//!
+//! Graph::open(&out)?.verify()?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # The source
+//!
+//! Each layer builds only on those above it.
+//!
+//! | Layer | Holds |
+//! |---|---|
+//! | `graph` | The columns that ids, edges and weights travel in. |
+//! | `ops` | Reindexing, hashing, flattening, sorting and coalescing, on plain slices. |
+//! | `device`, `gpu` | One interface to those operators, on a CPU or through CUDA. |
+//! | `formats` | Readers of edge files. |
+//! | `memory` | The budget, and pages that spill. |
+//! | `job` | Jobs and configs as written, and the checked plan. |
+//! | `store` | The output: its files, its commit, and reading it back. |
+//! | `cluster` | How processes meet, and fail as one. |
+//! | `dataflow` | The stages of the main job, on timely's workers. |
+//! | `engine` | Takes a job from its plan to its commit. |
+//! | `cli` | The commands. |
 
+#[doc(hidden)]
+pub mod cli;
+mod cluster;
+mod dataflow;
 mod device;
+mod engine;
 mod error;
 mod formats;
 mod gpu;
 mod graph;
+mod hooks;
+mod job;
+mod memory;
 mod ops;
+mod store;
 
+pub use cluster::ClusterError;
+pub use dataflow::{Progress, RunRecord, Stage, StageRecord, Summary};
+pub use engine::{Runner, run};
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use formats::harness;
+pub use formats::{
+    BadRows, Column, ColumnProblem, Comment, Delimiter, Encoding, Expected, Input, InputError,
+    NpyEdges, Quote, RowProblem,
+};
+pub use gpu::GpuError;
+pub use graph::{IdType, WeightType};
+pub use job::{
+    Config, DeviceChoice, Duplicates, GraphOptions, Job, Layout, Order, Output, Partition,
+};
+pub use store::{Accounting, Graph, IndexType, Manifest, Part};

@@ -20,6 +20,10 @@ impl Device for Cpu {
         "cpu".into()
     }
 
+    fn is_gpu(&self) -> bool {
+        false
+    }
+
     fn limits(&self) -> Limits {
         // A batch or a bucket, with its scratch space, stays in the second-level cache.
         Limits {

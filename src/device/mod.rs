@@ -18,6 +18,11 @@ pub trait Device: Send {
     /// What to call it in `run.json` and the summary: `cpu`, or `cuda:0 (NVIDIA H100)`.
     fn name(&self) -> String;
 
+    /// Whether it works beside the worker's thread, rather than on it.
+    fn is_gpu(&self) -> bool {
+        true
+    }
+
     /// The sizes of work that suit it.
     fn limits(&self) -> Limits;
 

@@ -67,13 +67,17 @@ pub fn discover() -> Result<Vec<CardInfo>> {
     }
 }
 
+/// Whether there is a driver, usable or not. Asking does not start it.
+pub fn driver_is_installed() -> bool {
+    // SAFETY: loading the driver runs only its own initialisers, and the symbol is not called.
+    unsafe {
+        sys::is_culib_present() && sys::culib().get::<*const ()>(b"cuDriverGetVersion").is_ok()
+    }
+}
+
 /// cudarc panics on a missing library or symbol. After this it will find every one that we use.
 fn driver_version() -> Result<i32> {
-    // SAFETY: loading the driver runs only its own initialisers, and the symbol is not called.
-    let present = unsafe {
-        sys::is_culib_present() && sys::culib().get::<*const ()>(b"cuDriverGetVersion").is_ok()
-    };
-    if !present {
+    if !driver_is_installed() {
         return Err(GpuError::NoDriver);
     }
     let mut version = 0;

@@ -24,6 +24,7 @@ mod tiles;
 use std::sync::Arc;
 
 use card::Card;
+pub use card::driver_is_installed;
 use device::Gpu;
 pub use error::GpuError;
 

@@ -3,6 +3,8 @@
 //! An edge's *key* is `row << col_bits | col`, with the row counted from its bucket's first row.
 //! Key order is (row, column) order, and a key fits 64 bits however many nodes the graph has.
 
+use std::ops::Range;
+
 /// The keys of a batch of edges, grouped by bucket and in input order within each.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Bucketed {
@@ -11,6 +13,19 @@ pub struct Bucketed {
     pub origins: Vec<u32>,
     /// Bucket `b` has the keys `offsets[b]..offsets[b + 1]`.
     pub offsets: Vec<u32>,
+}
+
+impl Bucketed {
+    /// Where each bucket's keys are.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.offsets.windows(2).map(|bucket| bucket[0] as usize..bucket[1] as usize)
+    }
+
+    /// Sets `out` to another column of the batch, in the order of the keys.
+    pub fn gather(&self, column: &[u64], out: &mut Vec<u64>) {
+        out.clear();
+        out.extend(self.origins.iter().map(|&origin| column[origin as usize]));
+    }
 }
 
 /// Edges of one bucket, in input order. A column that the job has no use for is empty.

@@ -1,0 +1,135 @@
+//! `build` and `run`: the main job, from flags or from a job file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use bytesize::ByteSize;
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::flags::JobFlags;
+use super::progress::Reporter;
+use super::{dry_run, print, text};
+use crate::error::IoContext;
+use crate::job::Placement;
+use crate::{Config, Input, Job, Result, Runner, Summary};
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    job: JobFlags,
+    #[command(flatten)]
+    config: Config,
+    /// A config file that says where to run; flags override it
+    #[arg(long = "config", value_name = "FILE")]
+    config_file: Option<PathBuf>,
+    /// Print the equivalent job file, and stop
+    #[arg(long, conflicts_with = "dry_run", help_heading = "Instead of running")]
+    print_job: bool,
+    /// Show the plan, the first rows as parsed, and estimated memory and disk
+    #[arg(long, help_heading = "Instead of running")]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The job file
+    #[arg(value_name = "JOB.toml")]
+    file: PathBuf,
+    #[command(flatten)]
+    overrides: Build,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<()> {
+        self.overrides.execute_over(Job::from_file(&self.file)?)
+    }
+}
+
+impl Build {
+    pub fn execute(self) -> Result<()> {
+        self.execute_over(Job::default())
+    }
+
+    fn execute_over(self, mut job: Job) -> Result<()> {
+        job.input.overlay(self.input);
+        self.job.apply(&mut job);
+        let config = self.config.or(self
+            .config_file
+            .map(Config::from_file)
+            .transpose()?
+            .unwrap_or_default());
+        if self.print_job {
+            job.check_options()?;
+            return print(&job.to_toml()?);
+        } else if self.dry_run {
+            return print(&dry_run::describe(job, &config)?);
+        }
+        let reporter = Arc::new(Reporter::new());
+        let summary = runner()?.progress(reporter.clone()).run(&job, &config);
+        reporter.finish();
+        match (summary?, Placement::from_environment(&config)?) {
+            (_, Placement::Member { rank: 1.., .. }) => Ok(()),
+            (summary, _) => print(&describe(&summary, &job)),
+        }
+    }
+}
+
+/// A runner that stops at SIGINT or SIGTERM. A second signal ends the process on the spot.
+pub fn runner() -> Result<Runner> {
+    let interrupt = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 1, Arc::clone(&interrupt))
+            .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&interrupt)))
+            .cannot("handle", "signals")?;
+    }
+    Ok(Runner::new()
+        .interrupt_on(interrupt)
+        .program(std::env::current_exe().cannot("find", "this program")?))
+}
+
+fn describe(Summary { manifest, run }: &Summary, job: &Job) -> String {
+    let fallback = run.device_fallback.as_ref().map_or(String::new(), |why| format!(" ({why})"));
+    let processes = if run.processes > 1 {
+        format!(" in each of {} processes", run.processes)
+    } else {
+        String::new()
+    };
+    let spilled = if run.spilled_bytes > 0 {
+        format!(", {} spilled", ByteSize(run.spilled_bytes))
+    } else {
+        String::new()
+    };
+    let resumed = run
+        .resumed_stages
+        .last()
+        .map_or(String::new(), |stage| format!(", resumed after the {stage} stage"));
+    text::fields(&[
+        ("graph", text::size_of_graph(manifest)),
+        ("rows", text::rows(&manifest.accounting)),
+        ("columns", run.columns.clone()),
+        (
+            "device",
+            format!(
+                "{}{fallback}, {}{processes}",
+                run.device,
+                text::count(run.workers as u64, "worker")
+            ),
+        ),
+        (
+            "time",
+            format!(
+                "{:.2} s in {}{spilled}{resumed}",
+                run.seconds,
+                ByteSize(run.peak_memory_bytes)
+            ),
+        ),
+        (
+            "output",
+            job.output.path.as_ref().map_or(String::new(), |path| path.display().to_string()),
+        ),
+    ])
+}

@@ -1,0 +1,162 @@
+//! `--dry-run`: the plan, the first rows as parsed, and estimates. Nothing is written.
+
+use bytesize::ByteSize;
+
+use super::{note, text};
+use crate::cluster::Fate;
+use crate::engine::{Resources, copy_stdin, spill_folder};
+use crate::error::IoContext;
+use crate::formats::{Reading, Rejected, Share};
+use crate::graph::{Batch, Id, Ids, Number};
+use crate::job::{Placement, Plan};
+use crate::store::{Arrays, Direction, IndexType, Options};
+use crate::{Config, Error, Job, Result};
+
+const ROWS_SHOWN: usize = 5;
+
+pub fn describe(mut job: Job, config: &Config) -> Result<String> {
+    let output =
+        job.output.path.as_ref().map_or("not named yet".into(), |path| path.display().to_string());
+    job.output.path.get_or_insert("out".into());
+    let stdin = job
+        .reads_stdin()
+        .then(tempfile::NamedTempFile::new)
+        .transpose()
+        .cannot("write in", std::env::temp_dir())?;
+    stdin.iter().try_for_each(|copy| copy_stdin(copy.path(), &Fate::default()))?;
+    let plan = Plan::new(&job, stdin.as_ref().map(|copy| copy.path()))?;
+    plan.sources.warnings().iter().for_each(|warning| note("warning", warning));
+
+    let (rows, seat) = (plan.sources.estimated_rows(), Placement::from_environment(config)?.seat());
+    let resources = Resources::claim(config, seat, rows)?;
+    let fallback = resources.device_fallback.map_or(String::new(), |why| format!(" ({why})"));
+    let (held, stored) = estimate(&plan, rows);
+    let spill =
+        match (held / seat.processes as u64).saturating_sub(resources.budget.resident_bytes()) {
+            0 => "no edges spill".into(),
+            bytes => format!(
+                "about {} spills to {}",
+                ByteSize(bytes),
+                spill_folder(config, &plan.output)?.display()
+            ),
+        };
+    let switches = [
+        (plan.graph.bipartite, "bipartite, "),
+        (plan.graph.undirected, "undirected, "),
+        (plan.graph.drop_self_loops, "no self loops, "),
+    ];
+    let switches: String =
+        switches.into_iter().filter_map(|(on, name)| on.then_some(name)).collect();
+    let layout: Vec<_> = plan.layout.iter().map(text::name).collect();
+    let fields = text::fields(&[
+        (
+            "input",
+            format!(
+                "{} of {}, about {}",
+                text::count(plan.sources.files().len() as u64, "file"),
+                ByteSize(plan.sources.total_bytes()),
+                text::count(rows, "row")
+            ),
+        ),
+        ("columns", plan.sources.columns()),
+        (
+            "graph",
+            format!(
+                "{switches}duplicates: {}, order: {}, weights: {}",
+                text::name(plan.graph.duplicates),
+                text::name(plan.graph.order),
+                text::name(plan.weight_type)
+            ),
+        ),
+        (
+            "output",
+            format!(
+                "{output}: {} by {}, as {}",
+                text::count(plan.parts as u64, "part"),
+                text::name(plan.partition),
+                layout.join(", ")
+            ),
+        ),
+        ("stages", "read, number (exchanges ids), exchange (edges), sort, write, commit".into()),
+        (
+            "workers",
+            format!(
+                "{} x {} on {}{fallback}",
+                seat.processes,
+                resources.devices.len(),
+                resources.devices[0].name()
+            ),
+        ),
+        (
+            "memory",
+            format!(
+                "about {} of edges, besides the ids; each process may use {}",
+                ByteSize(held),
+                ByteSize(resources.budget.limit)
+            ),
+        ),
+        ("disk", format!("at most about {} of output, besides the ids; {spill}", ByteSize(stored))),
+    ]);
+    Ok(format!("{fields}\nfirst rows\n{}", first_rows(&plan)?))
+}
+
+/// The bytes that the edges take on their way, and when stored if none merge.
+fn estimate(plan: &Plan, rows: u64) -> (u64, u64) {
+    let edges = rows.saturating_mul(if plan.graph.undirected { 2 } else { 1 });
+    let directions = Direction::all_of(&plan.layout);
+    let arrays = directions.iter().map(|&direction| {
+        Arrays::new(direction, &Options::of(plan), IndexType::Int32, plan.weight_type)
+    });
+    let stored = arrays
+        .flat_map(|arrays| arrays.with_lengths(0, edges))
+        .map(|(array, len)| array.offset(len))
+        .fold(0, u64::saturating_add);
+    (edges.saturating_mul((8 * plan.edge_columns() * directions.len()) as u64), stored)
+}
+
+fn first_rows(plan: &Plan) -> Result<String> {
+    let mut preview = Preview {
+        lines: Vec::new(),
+        weights: plan.sources.weight_type().map(|weight_type| weight_type.number()),
+    };
+    match plan
+        .sources
+        .read(Share { index: 0, count: 1, start: None, batch_rows: 1024 }, &mut preview)
+        .end
+    {
+        Ok(_) | Err(Error::Interrupted) => Ok(preview.lines.concat()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Takes a few rows, and then stops the reader.
+struct Preview {
+    lines: Vec<String>,
+    weights: Option<Number>,
+}
+
+impl Reading for Preview {
+    fn deliver(&mut self, batch: &mut Batch, _: u64) -> Result<()> {
+        let id = |at: usize| match &batch.ids {
+            Ids::Signed(ids) => ids[at].cast_signed().to_string(),
+            Ids::Unsigned(ids) => ids[at].to_string(),
+            Ids::Text { bytes, spans } => {
+                format!("{:?}", Id::Text(spans[at].of(bytes)).to_string())
+            }
+        };
+        let edges = if batch.nodes_only { 0 } else { batch.ids.len() / 2 };
+        for edge in (0..edges).take(ROWS_SHOWN - self.lines.len()) {
+            let weight = match self.weights {
+                None => String::new(),
+                Some(Number::Float) => format!("  {:?}", f64::from_bits(batch.weights[edge])),
+                Some(Number::Integer) => format!("  {}", batch.weights[edge].cast_signed()),
+            };
+            self.lines.push(format!("  {} -> {}{weight}\n", id(2 * edge), id(2 * edge + 1)));
+        }
+        if self.lines.len() < ROWS_SHOWN { Ok(()) } else { Err(Error::Interrupted) }
+    }
+
+    fn reject(&mut self, _: Rejected) -> Result<()> {
+        Ok(())
+    }
+}

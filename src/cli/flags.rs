@@ -1,0 +1,62 @@
+//! The flags that say what to compute. Those that are given override a job's own settings.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::job::{Duplicates, Job, Layout, Order, Partition};
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct JobFlags {
+    /// The folder to write
+    #[arg(short, long, value_name = "DIR", help_heading = "Output")]
+    output: Option<PathBuf>,
+    /// How many parts to cut the graph into (default: 1)
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    parts: Option<usize>,
+    /// Which part each node goes to (default: range)
+    #[arg(long, ignore_case = true, value_name = "RULE", help_heading = "Output")]
+    partition: Option<Partition>,
+    /// Which arrays to write, with commas between (default: csr)
+    #[arg(long, ignore_case = true, value_delimiter = ',', help_heading = "Output")]
+    layout: Option<Vec<Layout>>,
+    /// Also store each edge's first input row, to join edge data later
+    #[arg(long, help_heading = "Output")]
+    edge_ids: bool,
+    /// Replace an earlier output; a folder that holds anything else is never touched
+    #[arg(long, help_heading = "Output")]
+    overwrite: bool,
+
+    /// Add the reverse of every edge but self loops, before duplicates merge
+    #[arg(long, help_heading = "Graph")]
+    undirected: bool,
+    /// Leave self loops out; their nodes stay
+    #[arg(long, help_heading = "Graph")]
+    drop_self_loops: bool,
+    /// Sources and targets are separate id spaces
+    #[arg(long, help_heading = "Graph")]
+    bipartite: bool,
+    /// What becomes of edges with the same source and target (default: sum)
+    #[arg(long, ignore_case = true, value_name = "RULE", help_heading = "Graph")]
+    duplicates: Option<Duplicates>,
+    /// The order of the nodes within a part (default: sorted)
+    #[arg(long, ignore_case = true, help_heading = "Graph")]
+    order: Option<Order>,
+}
+
+impl JobFlags {
+    pub fn apply(self, Job { graph, output, .. }: &mut Job) {
+        output.path = self.output.or(output.path.take());
+        output.parts = self.parts.unwrap_or(output.parts);
+        output.partition = self.partition.unwrap_or(output.partition);
+        output.layout = self.layout.unwrap_or(std::mem::take(&mut output.layout));
+        output.edge_ids |= self.edge_ids;
+        output.overwrite |= self.overwrite;
+        graph.undirected |= self.undirected;
+        graph.drop_self_loops |= self.drop_self_loops;
+        graph.bipartite |= self.bipartite;
+        graph.duplicates = self.duplicates.unwrap_or(graph.duplicates);
+        graph.order = self.order.unwrap_or(graph.order);
+    }
+}

@@ -1,0 +1,135 @@
+//! `inspect`: a graph's counts, degrees, balance and cut.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::Args;
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::{print, text};
+use crate::store::{Options, Statistics};
+use crate::{Accounting, Graph, IdType, Manifest, Result, WeightType};
+
+#[derive(Args)]
+pub struct Inspect {
+    /// The graph's folder
+    dir: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    num_nodes: u64,
+    num_edges: u64,
+    id_type: IdType,
+    weight_type: Option<WeightType>,
+    options: &'a Options,
+    accounting: &'a Accounting,
+    #[serde(flatten)]
+    statistics: Statistics,
+}
+
+impl Inspect {
+    pub fn execute(self) -> Result<()> {
+        let graph = Graph::open(self.dir)?;
+        let (manifest, statistics) = (graph.manifest(), graph.statistics()?);
+        if !self.json {
+            return print(&describe(manifest, &statistics));
+        }
+        let &Manifest {
+            num_nodes,
+            num_edges,
+            id_type,
+            weight_type,
+            ref options,
+            ref accounting,
+            ..
+        } = manifest;
+        print(&format!(
+            "{:#}\n",
+            serde_json::json!(Report {
+                num_nodes,
+                num_edges,
+                id_type,
+                weight_type,
+                options,
+                accounting,
+                statistics
+            })
+        ))
+    }
+}
+
+fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
+    let Statistics {
+        degree_direction,
+        max_degree,
+        mean_degree,
+        cut_fraction,
+        node_balance,
+        edge_balance,
+        ..
+    } = *statistics;
+    let layout: Vec<_> = manifest.options.layout.iter().map(text::name).collect();
+    let of_type = |(at, name): (usize, &String)| {
+        format!(
+            "; {} {name}",
+            HumanCount(manifest.parts.iter().map(|part| part.nodes_by_type[at]).sum())
+        )
+    };
+    let node_types: String = manifest.node_types.iter().enumerate().map(of_type).collect();
+    let mut report = text::fields(&[
+        ("graph", format!("{}{node_types}", text::size_of_graph(manifest))),
+        (
+            "stored",
+            format!(
+                "{}; ids: {}, weights: {}",
+                layout.join(", "),
+                text::name(manifest.id_type),
+                text::name(manifest.weight_type)
+            ),
+        ),
+        ("rows", text::rows(&manifest.accounting)),
+        (
+            &format!("{degree_direction}-degree"),
+            format!(
+                "mean {mean_degree:.2}, most {}, none for {}",
+                HumanCount(max_degree),
+                text::count(statistics.nodes_of_degree_zero, "node")
+            ),
+        ),
+        ("self loops", HumanCount(statistics.self_loops).to_string()),
+        (
+            "balance",
+            format!(
+                "the largest part has {node_balance:.2}x the mean nodes and {edge_balance:.2}x the mean edges"
+            ),
+        ),
+        (
+            "cut",
+            format!("{} ({:.1}%)", text::count(statistics.cut_edges, "edge"), cut_fraction * 100.0),
+        ),
+    ]);
+    let mut row = |cells: [&str; 5]| {
+        let [path, nodes, edges, cut, size] = cells;
+        writeln!(report, "{path:10} {nodes:>14} {edges:>15} {cut:>15} {size:>10}")
+            .expect("a string takes any text");
+    };
+    row(["\npart      ", "nodes", "edges", "cut edges", "size"]);
+    for part in &statistics.parts {
+        let [nodes, edges, cut] = [part.num_nodes, part.num_edges, part.cut_edges]
+            .map(|number| HumanCount(number).to_string());
+        row([
+            &text::printable(&part.path),
+            &nodes,
+            &edges,
+            &cut,
+            &ByteSize(part.bytes).to_string(),
+        ]);
+    }
+    report
+}

@@ -1,0 +1,136 @@
+//! The command line. Results go to standard output, and all else to standard error.
+
+mod build;
+mod doctor;
+mod dry_run;
+mod flags;
+mod generate;
+mod inspect;
+mod progress;
+mod text;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{IoContext, catch_panic};
+use crate::store::{ExportFormat, Graph};
+use crate::{Error, Result};
+
+const STDOUT: &str = "standard output";
+
+/// Turns raw edge lists of any size into COO/CSR partitions.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  graphmill build edges.csv -o graph --parts 4
+  graphmill run jobs/roads.toml --config configs/laptop.toml
+  graphmill inspect graph";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build a graph from edge files
+    Build(build::Build),
+    /// Build the graph that a job file describes; flags override it
+    Run(build::Run),
+    /// Show a graph's counts, degrees, balance and cut
+    Inspect(inspect::Inspect),
+    /// Recheck every checksum and invariant of a graph
+    Verify {
+        /// The graph's folder
+        dir: PathBuf,
+    },
+    /// Print a graph's edges as CSV, in original ids
+    Dump {
+        /// The graph's folder
+        dir: PathBuf,
+    },
+    /// Write a graph's edges to one file of another format
+    Export {
+        /// The graph's folder
+        dir: PathBuf,
+        /// The format to write
+        #[arg(long, value_name = "FORMAT", ignore_case = true)]
+        to: ExportFormat,
+        /// The file to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Replace that file if it exists
+        #[arg(long)]
+        overwrite: bool,
+    },
+    /// Write a test graph
+    #[command(subcommand)]
+    Generate(generate::Generate),
+    /// Show what this machine offers, and why a GPU is unusable
+    Doctor,
+    /// One of the processes that `--processes` starts
+    #[command(hide = true)]
+    Rank,
+}
+
+/// Runs the command in the program's arguments. Exits with 0 if done, 1 if failed, 2 on bad usage.
+pub fn main() -> ExitCode {
+    // A panic is reported once, as the job's error. Its trace is for those who ask.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let command = Cli::parse().command;
+    match catch_panic(|| execute(command)) {
+        Ok(code) => code,
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            note("error", &error.to_string());
+            error.help().inspect(|help| note("help", help));
+            ExitCode::from(if matches!(error, Error::Invalid { .. } | Error::JobFile { .. }) {
+                2
+            } else {
+                1
+            })
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Build(command) => command.execute()?,
+        Command::Run(command) => command.execute()?,
+        Command::Inspect(command) => command.execute()?,
+        Command::Verify { dir } => {
+            let graph = Graph::open(&dir)?;
+            graph.verify()?;
+            print(&format!(
+                "{} is intact: {}\n",
+                dir.display(),
+                text::size_of_graph(graph.manifest())
+            ))?;
+        }
+        Command::Dump { dir } => Graph::open(dir)?.dump(io::stdout().lock(), STDOUT)?,
+        Command::Export { dir, to, output, overwrite } => {
+            Graph::open(dir)?.export(to, &output, overwrite)?
+        }
+        Command::Generate(command) => command.execute()?,
+        Command::Doctor => doctor::execute()?,
+        Command::Rank => return Ok(ExitCode::from(u8::from(!build::runner()?.run_for_parent()?))),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(text: &str) -> Result<()> {
+    io::stdout().write_all(text.as_bytes()).cannot("write", STDOUT)
+}
+
+/// Writes a line to standard error. If that is closed there is nobody to tell.
+fn note(label: &str, message: &str) {
+    let _ = io::stderr().write_all(format!("{label}: {}\n", text::printable(message)).as_bytes());
+}

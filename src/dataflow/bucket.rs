@@ -1,0 +1,294 @@
+//! The third stage: translates the edges to global numbers, and sends them to their buckets.
+//!
+//! Buckets are consecutive ranges of the sorted edges, of about the size that a device sorts best.
+//! They are grouped into *slabs*, which are dealt to the workers in turn. The workers thus sort
+//! the graph from its start in rounds, and each round is written while the next is sorted.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::State;
+use super::exchange::{Delivery, Outbox};
+use super::number::{Nodes, Numbered};
+use super::read::InputFacts;
+use super::run::Run;
+use super::{Stage, Worker, cuts};
+use crate::Result;
+use crate::device::Device;
+use crate::graph::Bucketed;
+use crate::job::Plan;
+use crate::memory::{Column, Spool, SpoolWriter};
+use crate::ops::Buckets;
+use crate::store::Direction;
+
+/// Each round ends with all workers waiting for the slowest, so there are only a few.
+const MAX_ROUNDS: usize = 12;
+
+/// With more, scattering the edges misses the cache more often than sorting them would.
+const MAX_USEFUL_BUCKETS: u64 = 2048;
+
+/// A worker's buckets of edges, and the nodes that it owns.
+#[derive(Serialize, Deserialize)]
+pub struct Exchanged {
+    /// One for each direction that is stored.
+    pub matrices: Vec<Matrix>,
+    pub nodes: Nodes,
+    pub input: InputFacts,
+    pub counts: EdgeCounts,
+}
+
+/// What became of edges on this worker, in any one direction.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+pub struct EdgeCounts {
+    pub reversed: u64,
+    pub dropped: u64,
+    pub received: u64,
+}
+
+/// The edges of one direction.
+#[derive(Serialize, Deserialize)]
+pub struct Matrix {
+    pub cuts: Vec<(u64, u64)>,
+    pub rounds: usize,
+    /// Every bucket. Those of other workers are empty.
+    pub buckets: Vec<Bucket>,
+}
+
+/// A bucket's edges in input order: their keys, weights and edge ids.
+#[derive(Default, Clone, Serialize, Deserialize)]
+pub struct Bucket {
+    #[serde(skip)]
+    pub columns: [Spool; LANES],
+}
+
+impl State for Exchanged {
+    fn spools(&mut self) -> Vec<&mut Spool> {
+        let buckets = self.matrices.iter_mut().flat_map(|matrix| &mut matrix.buckets);
+        buckets
+            .flat_map(|bucket| &mut bucket.columns)
+            .chain([&mut self.nodes.records, &mut self.input.rejected])
+            .collect()
+    }
+}
+
+impl Matrix {
+    /// The buckets that `worker` of `workers` sorts in `round`. There is at least one.
+    pub fn slab(&self, round: usize, worker: usize, workers: usize) -> Range<usize> {
+        let first = |slab| slab * self.buckets.len() / (self.rounds * workers);
+        first(round * workers + worker)..first(round * workers + worker + 1)
+    }
+}
+
+pub fn translate_and_exchange(
+    worker: &mut Worker,
+    Numbered { mut shard, first_slot, nodes }: Numbered,
+) -> Result<(Exchanged, u64)> {
+    let directions = Direction::all_of(&worker.plan.layout);
+    let edges_read: u64 = shard.runs.iter().map(|run| run.edges.len::<[u32; 2]>()).sum();
+    let (meter, work) = (worker.meter(Stage::Exchange), edges_read * directions.len() as u64);
+    let (mut matrices, mut counts, mut done) = (Vec::new(), EdgeCounts::default(), 0);
+    for (pass, &direction) in directions.iter().enumerate() {
+        // The last pass consumes the runs, and so frees their pages for the buckets.
+        let runs = if pass + 1 == directions.len() {
+            std::mem::take(&mut shard.runs)
+        } else {
+            shard.runs.clone()
+        };
+        let mut matrix = lay_out(worker, &nodes, direction)?;
+        let buckets = Buckets::new(nodes.total, &matrix.cuts);
+        // Enough edges for each bucket to get several cache lines of them at a time.
+        let batch_edges =
+            worker.batch_edges().max(32 * buckets.len()).min(worker.context.batch_edges);
+        let mut translator = Translator {
+            plan: worker.plan,
+            direction,
+            first_row: shard.first_row,
+            device: &mut *worker.device,
+            counts: EdgeCounts::default(),
+            batch: TranslatedBatch::default(),
+        };
+        let mut received = BTreeMap::new();
+        worker.peers.exchange(
+            worker.scratch.pool(),
+            &worker.context.budget,
+            &routes(&matrix, worker.peers.count),
+            |Delivery { from, lane, page }| {
+                received
+                    .entry((lane, from))
+                    .or_insert_with(|| SpoolWriter::new(&worker.scratch))
+                    .push_page(page)
+            },
+            |outbox| {
+                let mut first_slot = first_slot;
+                for run in runs {
+                    let mut columns = translator.load(run, &mut first_slot, &buckets)?;
+                    while let edges @ 1.. =
+                        translator.send_batch(&mut columns, batch_edges, outbox)?
+                    {
+                        done += edges as u64;
+                        meter.show(done, work);
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        // The senders come in order, and so the edges are in input order.
+        for ((lane, _), mut writer) in received {
+            matrix.buckets[lane / LANES].columns[lane % LANES].append(writer.finish()?);
+        }
+        counts = EdgeCounts {
+            received: matrix.buckets.iter().map(Bucket::len).sum(),
+            ..translator.counts
+        };
+        matrices.push(matrix);
+    }
+    Ok((Exchanged { matrices, nodes, input: shard.input, counts }, done))
+}
+
+/// A bucket has a lane for each of its columns.
+const LANES: usize = 3;
+
+/// Chooses buckets that every worker's device and budget suit.
+fn lay_out(worker: &mut Worker, nodes: &Nodes, direction: Direction) -> Result<Matrix> {
+    let best_size = worker.device.limits().bucket_edges.min(worker.sort_edges() / 2).max(1) as u64;
+    let room = worker.context.budget.open_pages / worker.plan.edge_columns();
+    let wanted = (nodes.total_edges.div_ceil(best_size).min(MAX_USEFUL_BUCKETS) as usize).min(room);
+    let workers = worker.peers.count;
+    let each = (worker.peers.gather(&wanted)?.into_iter().min().unwrap_or(0) / workers).max(1);
+    let rounds = each.min(MAX_ROUNDS);
+    let count = each / rounds * rounds * workers;
+
+    let share = nodes.total_edges / count as u64;
+    let mut cuts: Vec<_> = cuts::locate(worker, nodes, direction, count)?
+        .iter()
+        .map(|cut| cut.position(share, nodes.total))
+        .collect();
+    cuts.extend(
+        (0..nodes.total)
+            .step_by(Buckets::max_rows(nodes.total) as usize)
+            .skip(1)
+            .map(|row| (row, 0)),
+    );
+    cuts.sort_unstable();
+    Ok(Matrix { buckets: vec![Bucket::default(); cuts.len() + 1], cuts, rounds })
+}
+
+/// The worker that each lane leads to.
+fn routes(matrix: &Matrix, workers: usize) -> Vec<usize> {
+    let slabs =
+        (0..matrix.rounds).flat_map(|round| (0..workers).map(move |worker| (round, worker)));
+    slabs
+        .flat_map(|(round, worker)| {
+            std::iter::repeat_n(worker, LANES * matrix.slab(round, worker, workers).len())
+        })
+        .collect()
+}
+
+/// Takes runs through a device and into an outbox.
+struct Translator<'a> {
+    plan: &'a Plan,
+    direction: Direction,
+    first_row: u64,
+    device: &'a mut dyn Device,
+    counts: EdgeCounts,
+    batch: TranslatedBatch,
+}
+
+/// The buffers for one batch.
+#[derive(Default)]
+struct TranslatedBatch {
+    read: Vec<[u32; 2]>,
+    /// The edges to store, where those differ from the edges read, and which each came from.
+    edges: Vec<[u32; 2]>,
+    origins: Vec<u32>,
+    bucketed: Bucketed,
+    values: Vec<u64>,
+    gathered: Vec<u64>,
+}
+
+impl Translator<'_> {
+    /// Gives the device a run's numbers, and returns its edges, weights and rows.
+    fn load(
+        &mut self,
+        run: Run,
+        first_slot: &mut u64,
+        buckets: &Buckets,
+    ) -> Result<[Column; LANES]> {
+        self.device.release();
+        let mut numbers = vec![0; run.locals as usize];
+        run.numbers.for_each(|pairs: &[[u64; 2]]| {
+            pairs
+                .iter()
+                .for_each(|&[slot, number]| numbers[(slot - *first_slot) as usize] = number);
+            Ok(())
+        })?;
+        *first_slot += run.locals;
+        self.device.load_run(&numbers, buckets)?;
+        Ok([run.edges, run.weights, run.rows].map(Column::new))
+    }
+
+    /// Sends up to `count` more of the loaded run's edges, and returns how many.
+    fn send_batch(
+        &mut self,
+        [edges, weights, rows]: &mut [Column; LANES],
+        count: usize,
+        outbox: &mut Outbox,
+    ) -> Result<usize> {
+        let (graph, batch) = (&self.plan.graph, &mut self.batch);
+        edges.read(count, &mut batch.read)?;
+        let reshaped = graph.undirected || graph.drop_self_loops || self.direction == Direction::In;
+        if reshaped {
+            batch.reshape(self.plan, self.direction, &mut self.counts);
+        }
+        let edges = if reshaped { &batch.edges } else { &batch.read };
+        self.device.flatten(edges, self.plan.edge_columns() > 1, &mut batch.bucketed)?;
+        if reshaped {
+            batch
+                .bucketed
+                .origins
+                .iter_mut()
+                .for_each(|origin| *origin = batch.origins[*origin as usize]);
+        }
+
+        let mut send_column = |column: usize, values: &[u64]| {
+            batch.bucketed.ranges().enumerate().try_for_each(|(bucket, range)| {
+                outbox.extend(bucket * LANES + column, &values[range])
+            })
+        };
+        send_column(0, &batch.bucketed.keys)?;
+        if self.plan.carries_weights() {
+            weights.read(count, &mut batch.values)?;
+            batch.bucketed.gather(&batch.values, &mut batch.gathered);
+            send_column(1, &batch.gathered)?;
+        }
+        if self.plan.edge_ids {
+            rows.read(count, &mut batch.values)?;
+            batch.values.iter_mut().for_each(|row| *row += self.first_row);
+            batch.bucketed.gather(&batch.values, &mut batch.gathered);
+            send_column(2, &batch.gathered)?;
+        }
+        Ok(batch.read.len())
+    }
+}
+
+impl TranslatedBatch {
+    /// Drops, reverses and orients the edges read.
+    fn reshape(&mut self, plan: &Plan, direction: Direction, counts: &mut EdgeCounts) {
+        self.edges.clear();
+        self.origins.clear();
+        for (&[src, dst], origin) in self.read.iter().zip(0..) {
+            let (dropped, reversed) =
+                (plan.graph.drop_self_loops && src == dst, plan.graph.undirected && src != dst);
+            counts.dropped += u64::from(dropped);
+            counts.reversed += u64::from(reversed);
+            for (edge, wanted) in [([src, dst], !dropped), ([dst, src], reversed)] {
+                if wanted {
+                    self.edges.push(direction.orient(edge));
+                    self.origins.push(origin);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The last stage: checksums the files, waits for the disk, and puts the output in place.
+//!
+//! A finished dataflow is not yet a success. The first worker commits only when every worker has
+//! reported, and the edges that were read equal those accounted for.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::bucket::EdgeCounts;
+use super::cuts::scale;
+use super::number::Nodes;
+use super::{RunRecord, Stage, StageRecord, Summary, Worker};
+use crate::error::IoContext;
+use crate::formats::Totals;
+use crate::job::Layout;
+use crate::memory::peak_resident_bytes;
+use crate::store::{
+    self, Accounting, Arrays, BLOCK_BYTES, Direction, FORMAT_VERSION, IndexType, Manifest,
+    NODES_FILE, Options, Part, REJECTED_FILE, StoredFile,
+};
+use crate::{Error, Result};
+
+/// What a worker knows when it has written its share.
+pub struct Written {
+    pub nodes: Nodes,
+    pub totals: Totals,
+    pub index_type: IndexType,
+    /// For each stored direction, each part's number of edges.
+    pub part_edges: Vec<Vec<u64>>,
+    pub counts: EdgeCounts,
+}
+
+/// What a worker adds to `run.json`.
+#[derive(Serialize, Deserialize)]
+struct WorkerRecord {
+    device: String,
+    stages: Vec<(Stage, f64, u64)>,
+    peak_memory_bytes: u64,
+    spilled_bytes: u64,
+    peak_spill_bytes: u64,
+    bytes_sent: u64,
+    kernel_launches: BTreeMap<String, u64>,
+}
+
+/// The folder that rank 0 made for the new output, which every rank must be able to see.
+pub fn find_staged_folder(worker: &mut Worker) -> Result<PathBuf> {
+    let names =
+        worker.peers.gather(&worker.context.staging.map(|staging| staging.name().to_owned()))?;
+    let folder =
+        store::beside(&worker.plan.output)?.1.join(names[0].as_deref().unwrap_or_default());
+    if !folder.is_dir() {
+        let problem =
+            format!("{} is not the folder that rank 0 writes to", worker.plan.output.display());
+        return Err(Error::invalid(
+            problem,
+            "give every rank the same output, on a file system that they share",
+        ));
+    }
+    Ok(folder)
+}
+
+pub fn commit(worker: &mut Worker, written: Written, folder: &Path) -> Result<Summary> {
+    let manifest = worker.stage(Stage::Commit, |worker| {
+        // This is also where the workers wait for each other's writes.
+        let counts = worker.peers.gather(&written.counts)?;
+        let mut manifest = describe(worker, &written, &counts)?;
+        let bytes = add_files(worker, &mut manifest, folder)?;
+        Ok((manifest, bytes))
+    })?;
+    let run = record(worker, written.totals.warnings)?;
+    let committer = worker.context.staging.filter(|_| worker.peers.index == 0);
+    committer.map_or(Ok(()), |staging| staging.commit(&manifest, &run))?;
+    // Once the output is in place the job has succeeded, even if another rank dies just now.
+    worker
+        .peers
+        .gather(&())
+        .map(drop)
+        .or_else(|error| if committer.is_some() { Ok(()) } else { Err(error) })?;
+    Ok(Summary { manifest, run })
+}
+
+/// The manifest, without its files.
+fn describe(worker: &Worker, written: &Written, counts: &[EdgeCounts]) -> Result<Manifest> {
+    let total = |count: fn(&EdgeCounts) -> u64| counts.iter().map(count).sum::<u64>();
+    let (plan, Written { nodes, totals, part_edges, .. }) = (worker.plan, written);
+    let num_edges = part_edges[0].iter().sum();
+    let part = |index: usize| {
+        let (rows, sources) = (nodes.part_rows(index), nodes.sources_by_part[index]);
+        Part {
+            path: Part::folder_name(index),
+            rows: vec![[rows.start, rows.end]],
+            num_edges: part_edges[0][index],
+            num_in_edges: plan
+                .layout
+                .contains(&Layout::Csc)
+                .then(|| part_edges[part_edges.len() - 1][index]),
+            nodes_by_type: if plan.graph.bipartite {
+                vec![sources, rows.end - rows.start - sources]
+            } else {
+                Vec::new()
+            },
+            files: BTreeMap::new(),
+        }
+    };
+    let manifest = Manifest {
+        format: Manifest::FORMAT.into(),
+        version: FORMAT_VERSION,
+        num_nodes: nodes.total,
+        num_edges,
+        id_type: nodes.id_type,
+        index_type: written.index_type,
+        weight_type: plan.weight_type,
+        node_types: if plan.graph.bipartite {
+            vec!["src".into(), "dst".into()]
+        } else {
+            Vec::new()
+        },
+        options: Options::of(plan),
+        accounting: Accounting {
+            rows_read: totals.rows_read,
+            rows_rejected: totals.rows_rejected,
+            edges_mirrored: totals.edges_mirrored,
+            edges_reversed: total(|counts| counts.reversed),
+            self_loops_dropped: total(|counts| counts.dropped),
+            edges_merged: total(|counts| counts.received).saturating_sub(num_edges),
+            edges_stored: num_edges,
+            comment_lines: totals.comment_lines,
+        },
+        checksum_block_bytes: BLOCK_BYTES,
+        parts: (0..plan.parts).map(part).collect(),
+        files: BTreeMap::new(),
+    };
+    manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
+    Ok(manifest)
+}
+
+/// Checksums and syncs an equal share of all the files' blocks, and on the first worker lists the
+/// files in the manifest. Returns the share's size.
+fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Result<u64> {
+    let (index, workers) = (worker.peers.index, worker.peers.count);
+    let arrays = Direction::all_of(&manifest.options.layout)
+        .into_iter()
+        .flat_map(|direction| Arrays::of(manifest, direction).with_lengths(0, 0));
+    let names: Vec<_> = arrays.map(|(array, _)| array.file).chain([NODES_FILE]).collect();
+    let in_parts = (0..manifest.parts.len())
+        .flat_map(|part| names.iter().map(move |&name| (Some(part), name)));
+    let files: Vec<_> = in_parts
+        .chain((manifest.accounting.rows_rejected > 0).then_some((None, REJECTED_FILE)))
+        .collect();
+
+    let (mut shares, mut bytes_read) = (Vec::new(), 0);
+    for (number, &(part, name)) in files.iter().enumerate() {
+        worker.peers.fate.check()?;
+        worker.meter(Stage::Commit).show(number as u64, files.len() as u64);
+        let path = folder.join(part.map(Part::folder_name).unwrap_or_default()).join(name);
+        // Opening a file, unlike asking for its size, makes a network file system look afresh.
+        let bytes = std::fs::File::open(&path)
+            .and_then(|file| file.metadata())
+            .cannot("read", &path)?
+            .len();
+        // The turns rotate, so that files of one block do not all fall to one worker.
+        let turn = ((index + number) % workers) as u64;
+        let [first, end] =
+            [turn, turn + 1].map(|turn| scale(bytes.div_ceil(BLOCK_BYTES), turn, workers as u64));
+        if first < end {
+            shares.push((
+                number,
+                first,
+                bytes,
+                store::checksum_blocks(&path, BLOCK_BYTES, first..end)?,
+            ));
+            bytes_read += bytes.min(end * BLOCK_BYTES) - first * BLOCK_BYTES;
+        }
+    }
+    sync_files(worker, folder, &files)?;
+
+    let mut shares = worker.peers.gather_on_first(&shares)?.concat();
+    shares.sort_unstable();
+    for (number, _, bytes, checksums) in shares {
+        let (part, name) = files[number];
+        let listed = part.map_or(&mut manifest.files, |part| &mut manifest.parts[part].files);
+        listed
+            .entry(name.into())
+            .or_insert(StoredFile { bytes, xxh3: Vec::new() })
+            .xxh3
+            .extend(checksums);
+    }
+    Ok(bytes_read)
+}
+
+/// Each host has its own unwritten pages, so each process's workers sync all files between them.
+fn sync_files(worker: &Worker, folder: &Path, files: &[(Option<usize>, &str)]) -> Result<()> {
+    let local_workers = worker.peers.count / worker.context.processes;
+    let folders = (0..worker.plan.parts).map(|part| (Some(part), ""));
+    for (part, name) in files
+        .iter()
+        .copied()
+        .chain(folders)
+        .skip(worker.peers.index % local_workers)
+        .step_by(local_workers)
+    {
+        worker.peers.fate.check()?;
+        let path = folder.join(part.map(Part::folder_name).unwrap_or_default()).join(name);
+        store::sync(&path).cannot("write", &path)?;
+    }
+    Ok(())
+}
+
+fn record(worker: &mut Worker, warnings: Vec<String>) -> Result<RunRecord> {
+    let all = worker.peers.gather(&WorkerRecord {
+        device: worker.device.name(),
+        stages: worker.stages.clone(),
+        peak_memory_bytes: peak_resident_bytes(),
+        spilled_bytes: worker.scratch.bytes_spilled(),
+        peak_spill_bytes: worker.scratch.peak_bytes(),
+        bytes_sent: worker.peers.bytes_sent,
+        kernel_launches: worker.device.kernel_launches(),
+    })?;
+    let stage = |at: usize| StageRecord {
+        name: worker.stages[at].0,
+        seconds: all.iter().map(|worker| worker.stages[at].1).fold(0.0, f64::max),
+        shares: all.iter().map(|worker| worker.stages[at].2).collect(),
+    };
+    let mut devices: Vec<_> = all.iter().map(|worker| worker.device.as_str()).collect();
+    devices.sort_unstable();
+    devices.dedup();
+    let mut kernel_launches = BTreeMap::new();
+    for (family, launches) in all.iter().flat_map(|worker| &worker.kernel_launches) {
+        *kernel_launches.entry(family.clone()).or_insert(0) += launches;
+    }
+    let (context, sources) = (worker.context, &worker.plan.sources);
+    Ok(RunRecord {
+        version: env!("CARGO_PKG_VERSION").into(),
+        seconds: context.started.elapsed().as_secs_f64(),
+        processes: context.processes,
+        workers: all.len() / context.processes,
+        device: devices.join(", "),
+        device_fallback: context.device_fallback.clone(),
+        columns: sources.columns(),
+        warnings: [sources.warnings(), warnings].concat(),
+        stages: (0..worker.stages.len()).map(stage).collect(),
+        resumed_stages: worker.resumed.clone(),
+        memory_limit_bytes: context.budget.limit,
+        peak_memory_bytes: all.iter().map(|worker| worker.peak_memory_bytes).max().unwrap_or(0),
+        spilled_bytes: all.iter().map(|worker| worker.spilled_bytes).sum(),
+        peak_spill_bytes: all.iter().map(|worker| worker.peak_spill_bytes).sum(),
+        exchanged_bytes: all.iter().map(|worker| worker.bytes_sent).sum(),
+        kernel_launches,
+    })
+}

@@ -1,0 +1,48 @@
+//! The main job, as every worker runs it. This is the only layer that knows timely.
+//!
+//! The output never depends on the number of workers, because of three rules. Each worker reads a
+//! consecutive share of the input, so taking senders in order restores the input's order. Every
+//! sort is stable or by a unique key. And samples and budgets only place work: whatever is stored
+//! follows from exact counts.
+
+mod bucket;
+mod checkpoint;
+mod commit;
+mod cuts;
+mod exchange;
+mod execute;
+mod link;
+mod node_key;
+mod number;
+mod peers;
+mod read;
+mod read_ahead;
+mod record;
+mod run;
+mod shuffle;
+mod slab;
+mod sort;
+mod worker;
+mod write;
+
+pub use checkpoint::Checkpoint;
+pub use execute::execute;
+pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
+pub use worker::{Context, Worker};
+
+use crate::Result;
+
+/// Builds the graph. Each stage that a checkpoint holds stands in for those nested in it.
+pub fn build(worker: &mut Worker) -> Result<Summary> {
+    let folder = commit::find_staged_folder(worker)?;
+    let exchanged = worker.resumable(Stage::Exchange, |worker| {
+        let numbered = worker.resumable(Stage::Number, |worker| {
+            let shard =
+                worker.resumable(Stage::Read, |worker| worker.stage(Stage::Read, read::read))?;
+            worker.stage(Stage::Number, |worker| number::number(worker, shard))
+        })?;
+        worker.stage(Stage::Exchange, |worker| bucket::translate_and_exchange(worker, numbered))
+    })?;
+    let manifest = write::sort_and_write(worker, exchanged, &folder)?;
+    commit::commit(worker, manifest, &folder)
+}

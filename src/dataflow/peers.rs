@@ -1,0 +1,117 @@
+//! A worker's view of all the others: waiting for them, and swapping small values with them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use timely::container::CapacityContainerBuilder;
+use timely::dataflow::InputHandle;
+use timely::dataflow::operators::vec::Broadcast;
+use timely::dataflow::operators::{Exchange, Inspect};
+
+use crate::Result;
+use crate::cluster::Fate;
+
+/// How long a waiting worker sleeps before it looks at the job's fate again.
+const NAP: Duration = Duration::from_millis(20);
+
+/// The collective operations. Every worker must make the same calls in the same order.
+pub struct Peers<'a> {
+    pub(super) timely: &'a mut timely::worker::Worker,
+    pub fate: &'a Fate,
+    /// This worker, among those of all processes.
+    pub index: usize,
+    pub count: usize,
+    /// How much this worker has sent to others in exchanges.
+    pub bytes_sent: u64,
+}
+
+/// A sender and its encoded value. One record type serves all, since timely's generics are dear.
+type Parcel = (usize, Vec<u8>);
+
+/// Values on their way from every worker.
+pub struct Gathering<T> {
+    input: Option<InputHandle<u64, CapacityContainerBuilder<Vec<Parcel>>>>,
+    parcels: Rc<RefCell<Vec<Parcel>>>,
+    values: BTreeMap<usize, T>,
+}
+
+impl<'a> Peers<'a> {
+    pub fn new(timely: &'a mut timely::worker::Worker, fate: &'a Fate) -> Self {
+        Peers { index: timely.index(), count: timely.peers(), timely, fate, bytes_sent: 0 }
+    }
+
+    /// Every worker's `value`, in order of the workers.
+    pub fn gather<T: Serialize + DeserializeOwned>(&mut self, value: &T) -> Result<Vec<T>> {
+        self.start_gathering(true).finish(self, value, || Ok(()))
+    }
+
+    /// Every worker's `value` on worker 0, and none on the others.
+    pub fn gather_on_first<T: Serialize + DeserializeOwned>(
+        &mut self,
+        value: &T,
+    ) -> Result<Vec<T>> {
+        self.start_gathering(false).finish(self, value, || Ok(()))
+    }
+
+    /// Starts to receive the others' values before this worker has its own.
+    pub fn start_gathering<T>(&mut self, to_all: bool) -> Gathering<T> {
+        let (mut input, parcels) = (InputHandle::new(), Rc::new(RefCell::new(Vec::new())));
+        let inbox = Rc::clone(&parcels);
+        self.timely.dataflow(|scope| {
+            let values = input.to_stream(scope);
+            let routed = if to_all { values.broadcast() } else { values.exchange(|_: &Parcel| 0) };
+            routed.inspect(move |parcel| inbox.borrow_mut().push(parcel.clone()));
+        });
+        Gathering { input: Some(input), parcels, values: BTreeMap::new() }
+    }
+
+    /// Does timely's pending work.
+    pub fn step(&mut self) -> Result<()> {
+        self.fate.check()?;
+        self.timely.step();
+        Ok(())
+    }
+
+    /// As [`Peers::step`], but sleeps a while if there is no work.
+    pub fn wait(&mut self) -> Result<()> {
+        self.fate.check()?;
+        self.timely.step_or_park(Some(NAP));
+        Ok(())
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Gathering<T> {
+    /// The values that have arrived so far, by worker.
+    pub fn arrived(&mut self) -> &BTreeMap<usize, T> {
+        let decode = |(from, bytes): Parcel| {
+            (from, bincode::deserialize(&bytes).expect("every rank has the same version"))
+        };
+        self.values.extend(self.parcels.take().into_iter().map(decode));
+        &self.values
+    }
+
+    /// Sends `value`, and waits for the others' unless `give_up` returns an error.
+    pub fn finish(
+        mut self,
+        peers: &mut Peers,
+        value: &T,
+        mut give_up: impl FnMut() -> Result<()>,
+    ) -> Result<Vec<T>> {
+        if let Some(mut input) = self.input.take() {
+            input.send((
+                peers.index,
+                bincode::serialize(value).expect("gathered values are plain data"),
+            ));
+        }
+        while peers.timely.has_dataflows() {
+            give_up()?;
+            peers.wait()?;
+        }
+        self.arrived();
+        Ok(self.values.into_values().collect())
+    }
+}

@@ -1,0 +1,349 @@
+//! Interns a worker's input in *runs*.
+//!
+//! A run is a stretch of input whose distinct ids fit one table. Its edges are pairs of local
+//! `u32` numbers, which are translated when the nodes have their global ones. A run ends when its
+//! table reaches the budget or the ids change type, and its ids then go to a spool: that is how
+//! the dictionary spills.
+
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::device::Device;
+use crate::graph::{Batch, Ids};
+use crate::job::{Layout, Order, Plan};
+use crate::memory::{Scratch, Spool, SpoolWriter};
+use crate::ops::{IdTable, TextTable};
+
+/// Keeps a run's counts within `u32`, even when every edge counts twice.
+const MAX_RUN_ENDS: u64 = 1 << 30;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub kind: IdKind,
+    /// Every local number is below this.
+    pub locals: u64,
+    /// A record for each distinct id: its stored form, and its [`Usage`].
+    #[serde(skip)]
+    pub ids: Spool,
+    /// Pairs of local numbers.
+    #[serde(skip)]
+    pub edges: Spool,
+    #[serde(skip)]
+    pub weights: Spool,
+    /// Each edge's row among this worker's, if the job stores edge ids.
+    #[serde(skip)]
+    pub rows: Spool,
+    /// The nodes' numbers, as pairs of slot and number, once they are known.
+    #[serde(skip)]
+    pub numbers: Spool,
+}
+
+/// What a run's ids are like. Negative and huge integers cannot share a 64-bit type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IdKind {
+    /// All fit both `i64` and `u64`.
+    Natural,
+    Negative,
+    Huge,
+    Text,
+}
+
+/// An id's place in a run, and how often the run has it. Counts that the job does not need are 0.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Usage {
+    pub local: u32,
+    pub node_type: u32,
+    /// Edges from it and to it, as they will be sent: after reversing and dropping self loops.
+    pub edges: [u32; 2],
+    /// Input rows that name it.
+    pub rows: u32,
+}
+
+enum Table {
+    /// Small integers are their own local numbers, and a bitmap says which have occurred.
+    Direct(Vec<u64>),
+    /// The device's table, with this many ids.
+    Device(usize),
+    Text(TextTable),
+}
+
+/// Turns batches into runs.
+pub struct Interner<'a> {
+    plan: &'a Plan,
+    device: &'a mut dyn Device,
+    work_bytes: usize,
+    /// Integers below this may go in a direct table.
+    direct_limit: u64,
+    runs: Vec<Run>,
+    rows_read: u64,
+    open: Option<OpenRun>,
+    locals: Vec<u32>,
+    /// For the ids, edges, weights and rows of the open run.
+    writers: [SpoolWriter; 4],
+}
+
+struct OpenRun {
+    kind: IdKind,
+    table: Table,
+    ends: u64,
+    /// In a bipartite graph: 1 + the local number of each id as a source and as a target, or 0.
+    roles: Vec<[u32; 2]>,
+    locals: usize,
+    edges: [Vec<u32>; 2],
+    rows: Vec<u32>,
+}
+
+impl<'a> Interner<'a> {
+    /// `expected_rows` keeps a few large ids in a small input from making a large direct table.
+    pub fn new(
+        plan: &'a Plan,
+        device: &'a mut dyn Device,
+        scratch: &Scratch,
+        work_bytes: usize,
+        expected_rows: u64,
+    ) -> Self {
+        // Direct local numbers say nothing of which id came first, and a GPU's table is faster.
+        let direct =
+            plan.graph.order != Order::FirstSeen && !plan.graph.bipartite && !device.is_gpu();
+        let limit = (work_bytes as u64 / 14).min(expected_rows.saturating_mul(4).max(1 << 16));
+        let writers = std::array::from_fn(|_| SpoolWriter::new(scratch));
+        Interner {
+            plan,
+            device,
+            work_bytes,
+            direct_limit: if direct { limit } else { 0 },
+            runs: Vec::new(),
+            rows_read: 0,
+            open: None,
+            locals: Vec::new(),
+            writers,
+        }
+    }
+
+    pub fn push(&mut self, batch: &Batch) -> Result<()> {
+        if batch.ids.len() > 0 {
+            let mut run = self.run_with_room(&batch.ids)?;
+            self.intern(&mut run, &batch.ids)?;
+            if !batch.nodes_only {
+                run.count(self.plan, self.locals.as_chunks().0);
+                self.store_edges(batch)?;
+            }
+            self.open = Some(run);
+        }
+        self.rows_read += batch.num_rows;
+        Ok(())
+    }
+
+    /// The runs in input order, and the number of rows that they cover.
+    pub fn finish(mut self) -> Result<(Vec<Run>, u64)> {
+        self.open.take().map_or(Ok(()), |run| self.close(run))?;
+        Ok((self.runs, self.rows_read))
+    }
+
+    /// The open run if it can take `ids`, or else a new one.
+    fn run_with_room(&mut self, ids: &Ids) -> Result<OpenRun> {
+        let (kind, largest) = classify(ids);
+        if kind != IdKind::Text && largest >= self.direct_limit {
+            self.direct_limit = 0;
+        }
+        if let Some(mut run) = self.open.take() {
+            // Besides the table, each id has its counts now and its global number later.
+            let per_id = if self.plan.graph.bipartite { 32 } else { 12 };
+            let fits = |distinct: usize, table_bytes| {
+                table_bytes + (distinct + ids.len()) * per_id <= self.work_bytes
+            };
+            let has_room = match (&run.table, ids) {
+                (Table::Text(table), Ids::Text { bytes, .. }) => {
+                    fits(table.len(), table.peak_bytes_after(ids.len(), bytes.len()))
+                }
+                (Table::Text(_), _) | (_, Ids::Text { .. }) => false,
+                (Table::Direct(_), _) => self.direct_limit > 0,
+                (&Table::Device(distinct), _) => {
+                    distinct < self.device.limits().run_ids
+                        && fits(distinct, IdTable::peak_bytes(distinct + ids.len()))
+                }
+            };
+            let agree = run.kind == kind || run.kind == IdKind::Natural || kind == IdKind::Natural;
+            if has_room && agree && run.ends < MAX_RUN_ENDS {
+                run.kind = if kind == IdKind::Natural { run.kind } else { kind };
+                return Ok(run);
+            }
+            self.close(run)?;
+        }
+        let table = match kind {
+            IdKind::Text => Table::Text(TextTable::default()),
+            _ if self.direct_limit > 0 => Table::Direct(Vec::new()),
+            _ => Table::Device(0),
+        };
+        Ok(OpenRun {
+            kind,
+            table,
+            ends: 0,
+            roles: Vec::new(),
+            locals: 0,
+            edges: Default::default(),
+            rows: Vec::new(),
+        })
+    }
+
+    /// Sets `self.locals` to the local numbers of `ids`.
+    fn intern(&mut self, run: &mut OpenRun, ids: &Ids) -> Result<()> {
+        let in_table = match (&mut run.table, ids) {
+            (Table::Text(table), Ids::Text { bytes, spans }) => {
+                table.intern(bytes, spans, &mut self.locals);
+                table.len()
+            }
+            (Table::Device(distinct), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
+                *distinct = self.device.reindex(ids, &mut self.locals)?;
+                *distinct
+            }
+            (Table::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
+                mark(seen, ids, &mut self.locals)
+            }
+            _ => unreachable!("a run's table suits its ids"),
+        };
+        run.ends += ids.len() as u64;
+        if self.plan.graph.bipartite {
+            run.separate_roles(in_table, &mut self.locals);
+        } else {
+            run.locals = in_table;
+        }
+        Ok(())
+    }
+
+    fn store_edges(&mut self, batch: &Batch) -> Result<()> {
+        let [_, edges, weights, rows] = &mut self.writers;
+        edges.extend(&self.locals)?;
+        if self.plan.carries_weights() {
+            weights.extend(&batch.weights)?;
+        }
+        if self.plan.edge_ids {
+            let row_of = |edge: usize| {
+                self.rows_read + batch.rows.get(edge).map_or(edge as u64, |&row| u64::from(row))
+            };
+            rows.extend(&(0..self.locals.len() / 2).map(row_of).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, run: OpenRun) -> Result<()> {
+        let [ids, edges, weights, rows] = &mut self.writers;
+        let mut write = |id: &[u8], in_table: u32| {
+            run.usages(in_table).try_for_each(|usage| ids.push_record(id, usage))
+        };
+        match &run.table {
+            Table::Text(table) => table.entries().try_for_each(|(id, local)| write(id, local))?,
+            Table::Device(_) => self
+                .device
+                .finish_run()?
+                .iter()
+                .zip(0u32..)
+                .try_for_each(|(id, local)| write(&id.to_le_bytes(), local))?,
+            Table::Direct(seen) => {
+                marked(seen).try_for_each(|id| write(&u64::from(id).to_le_bytes(), id))?
+            }
+        }
+        let (ids, edges, weights, rows) =
+            (ids.finish()?, edges.finish()?, weights.finish()?, rows.finish()?);
+        self.runs.push(Run {
+            kind: run.kind,
+            locals: run.locals as u64,
+            ids,
+            edges,
+            weights,
+            rows,
+            numbers: Spool::default(),
+        });
+        Ok(())
+    }
+}
+
+impl OpenRun {
+    /// Renumbers `ends` so that an id as a source and as a target are two nodes.
+    fn separate_roles(&mut self, in_table: usize, ends: &mut [u32]) {
+        self.roles.resize(in_table, [0; 2]);
+        for (end, local) in ends.iter_mut().enumerate() {
+            let role = &mut self.roles[*local as usize][end % 2];
+            if *role == 0 {
+                self.locals += 1;
+                *role = self.locals as u32;
+            }
+            *local = *role - 1;
+        }
+    }
+
+    fn count(&mut self, plan: &Plan, edges: &[[u32; 2]]) {
+        let ends = if plan.layout.contains(&Layout::Csc) { 2 } else { 1 };
+        for (end, counts) in self.edges.iter_mut().enumerate().take(ends) {
+            counts.resize(self.locals, 0);
+            for edge in
+                edges.iter().filter(|[src, dst]| !(plan.graph.drop_self_loops && src == dst))
+            {
+                counts[edge[end] as usize] += 1;
+            }
+            if plan.graph.undirected {
+                edges.iter().for_each(|edge| {
+                    counts[edge[1 - end] as usize] += u32::from(edge[0] != edge[1])
+                });
+            }
+        }
+        if plan.graph.order == Order::Degree {
+            self.rows.resize(self.locals, 0);
+            for &[src, dst] in edges {
+                self.rows[src as usize] += 1;
+                self.rows[dst as usize] += u32::from(src != dst);
+            }
+        }
+    }
+
+    /// The one or two nodes that the table's id number `in_table` stands for.
+    fn usages(&self, in_table: u32) -> impl Iterator<Item = Usage> {
+        let roles = self.roles.get(in_table as usize).copied().unwrap_or([in_table + 1, 0]);
+        (0..).zip(roles).filter_map(|(node_type, role)| {
+            let local = role.checked_sub(1)?;
+            let count = |counts: &Vec<u32>| counts.get(local as usize).copied().unwrap_or(0);
+            Some(Usage {
+                local,
+                node_type,
+                edges: self.edges.each_ref().map(count),
+                rows: count(&self.rows),
+            })
+        })
+    }
+}
+
+/// The ids' kind and, if they are integers, the largest as a `u64`.
+fn classify(ids: &Ids) -> (IdKind, u64) {
+    let (ids, with_top_bit) = match ids {
+        Ids::Text { .. } => return (IdKind::Text, 0),
+        Ids::Signed(ids) => (ids, IdKind::Negative),
+        Ids::Unsigned(ids) => (ids, IdKind::Huge),
+    };
+    let largest = ids.iter().copied().max().unwrap_or(0);
+    (if largest > i64::MAX as u64 { with_top_bit } else { IdKind::Natural }, largest)
+}
+
+/// Marks small `ids` as seen and narrows them into `locals`. Returns a number above all seen.
+fn mark(seen: &mut Vec<u64>, ids: &[u64], locals: &mut Vec<u32>) -> usize {
+    locals.clear();
+    locals.extend(ids.iter().map(|&id| id as u32));
+    for &id in locals.iter() {
+        let word = id as usize / 64;
+        if word >= seen.len() {
+            seen.resize(word + 1, 0);
+        }
+        seen[word] |= 1 << (id % 64);
+    }
+    seen.len() * 64
+}
+
+fn marked(seen: &[u64]) -> impl Iterator<Item = u32> {
+    seen.iter().zip((0..).step_by(64)).flat_map(|(&word, first)| {
+        let without_lowest = |&bits: &u64| Some(bits & bits.checked_sub(1)?);
+        std::iter::successors(Some(word), without_lowest)
+            .take_while(|&bits| bits != 0)
+            .map(move |bits| first + bits.trailing_zeros())
+    })
+}

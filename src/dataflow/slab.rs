@@ -1,0 +1,203 @@
+//! A worker's sorted edges of one round, held in their stored types until their place is known.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::number::Nodes;
+use crate::cluster::Fate;
+use crate::graph::Coalesced;
+use crate::memory::{Scratch, Spool, SpoolWriter};
+use crate::store::{Array, Arrays, Dtype, FileWriter};
+use crate::{Error, Result};
+
+/// How many values are converted at a time, on the stack.
+const CHUNK: usize = 1024;
+
+/// Takes coalesced buckets in order, and cuts them into a piece for each part.
+pub struct Slab<'a> {
+    nodes: &'a Nodes,
+    arrays: Arrays,
+    /// The rows that end in this slab. A hub's row may begin in an earlier one.
+    rows: Range<u64>,
+    part: usize,
+    edges: u64,
+    /// For the open piece's row ends, indices, weights and edge ids.
+    writers: [SpoolWriter; 4],
+    pieces: Vec<Piece>,
+}
+
+/// A slab's consecutive edges within one part.
+pub struct Piece {
+    pub part: usize,
+    pub edges: u64,
+    arrays: Arrays,
+    first_row_of_part: u64,
+    /// The rows that end in this piece.
+    rows: Range<u64>,
+    /// Pairs of a row that has edges here, and how many edges the piece has up to their end.
+    row_ends: Spool,
+    /// Indices, weights and edge ids.
+    columns: [Spool; 3],
+}
+
+impl<'a> Slab<'a> {
+    pub fn new(nodes: &'a Nodes, arrays: Arrays, rows: Range<u64>, scratch: &Scratch) -> Self {
+        let writers = [(); 4].map(|()| SpoolWriter::new(scratch));
+        Slab {
+            nodes,
+            arrays,
+            part: nodes.part_of(rows.start),
+            rows,
+            edges: 0,
+            writers,
+            pieces: Vec::new(),
+        }
+    }
+
+    /// Appends edges whose rows count from `first_row`.
+    pub fn push(&mut self, first_row: u64, coalesced: &Coalesced) -> Result<()> {
+        let (mut rows, mut edges) = (0..0, 0..0);
+        while let Some(row) = coalesced.rows.get(rows.end) {
+            self.move_to(self.nodes.part_of(first_row + row))?;
+            let part_end = self.nodes.part_rows(self.part).end;
+            rows = rows.end..coalesced.rows.partition_point(|row| first_row + row < part_end);
+            edges = edges.end..coalesced.ends[rows.end - 1] as usize;
+
+            let [row_ends, indices, weights, edge_ids] = &mut self.writers;
+            for at in rows.clone() {
+                row_ends.extend(&[
+                    first_row + coalesced.rows[at],
+                    self.edges + u64::from(coalesced.ends[at]) - edges.start as u64,
+                ])?;
+            }
+            let columns = [
+                (Some(self.arrays.indices), &coalesced.cols, indices),
+                (self.arrays.weights, &coalesced.weights, weights),
+                (self.arrays.edge_ids, &coalesced.edge_ids, edge_ids),
+            ];
+            for (array, words, writer) in columns {
+                array.map_or(Ok(()), |array| {
+                    narrow(&words[edges.clone()], array.dtype, |bytes| writer.extend(bytes))
+                })?;
+            }
+            self.edges += edges.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// The pieces, in order of their parts.
+    pub fn finish(mut self) -> Result<Vec<Piece>> {
+        self.move_to(self.nodes.part_of(self.rows.end) + 1)?;
+        Ok(self.pieces)
+    }
+
+    /// Closes the pieces of the parts before `part`.
+    fn move_to(&mut self, part: usize) -> Result<()> {
+        while self.part < part {
+            let [row_ends, indices, weights, edge_ids] =
+                self.writers.each_mut().map(SpoolWriter::finish);
+            let owned = self.nodes.part_rows(self.part);
+            self.pieces.push(Piece {
+                part: self.part,
+                edges: std::mem::take(&mut self.edges),
+                arrays: self.arrays,
+                first_row_of_part: owned.start,
+                rows: self.rows.start.max(owned.start)..self.rows.end.min(owned.end),
+                row_ends: row_ends?,
+                columns: [indices?, weights?, edge_ids?],
+            });
+            self.part += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Piece {
+    /// Writes into its part's `folder`, after `before` edges. Returns the number of bytes.
+    pub fn write(self, folder: &Path, before: u64, fate: &Fate) -> Result<u64> {
+        let open =
+            |array: Array, index| FileWriter::at(folder.join(array.file), array.offset(index));
+        let mut bytes = 0;
+        if let Some(indptr) = self.arrays.indptr.filter(|_| !self.rows.is_empty()) {
+            let mut file = open(indptr, 1 + self.rows.start - self.first_row_of_part)?;
+            self.write_offsets(&mut file, before, fate)?;
+            bytes += file.finish()?;
+        }
+        if self.edges == 0 {
+            return Ok(bytes);
+        }
+        if let Some(rows) = self.arrays.rows {
+            let mut file = open(rows, before)?;
+            self.write_rows(&mut file, rows.dtype, fate)?;
+            bytes += file.finish()?;
+        }
+        for (array, column) in
+            [Some(self.arrays.indices), self.arrays.weights, self.arrays.edge_ids]
+                .into_iter()
+                .zip(self.columns)
+        {
+            let Some(array) = array else { continue };
+            let mut file = open(array, before)?;
+            column.for_each(|page: &[u8]| fate.check().and_then(|()| file.write(page)))?;
+            bytes += file.finish()?;
+        }
+        Ok(bytes)
+    }
+
+    /// Where each row ends, for CSR.
+    fn write_offsets(&self, file: &mut FileWriter, before: u64, fate: &Fate) -> Result<()> {
+        let (mut next, mut so_far) = (self.rows.start, 0);
+        let mut end_rows_before = |row: u64, edges: u64| {
+            (std::mem::replace(&mut next, row)..row).try_for_each(|_| file.write(&[before + edges]))
+        };
+        self.row_ends.clone().for_each(|row_ends: &[[u64; 2]]| {
+            fate.check()?;
+            row_ends.iter().try_for_each(|&[row, end]| {
+                end_rows_before(row, std::mem::replace(&mut so_far, end))
+            })
+        })?;
+        end_rows_before(self.rows.end, so_far)
+    }
+
+    /// Each edge's row, for COO.
+    fn write_rows(&self, file: &mut FileWriter, dtype: Dtype, fate: &Fate) -> Result<()> {
+        let mut so_far = 0;
+        self.row_ends.clone().for_each(|row_ends: &[[u64; 2]]| {
+            fate.check()?;
+            row_ends.iter().try_for_each(|&[row, end]| {
+                let mut edges = std::mem::replace(&mut so_far, end)..end;
+                if dtype == Dtype::I32 {
+                    edges.try_for_each(|_| file.write(&[row as u32]))
+                } else {
+                    edges.try_for_each(|_| file.write(&[row]))
+                }
+            })
+        })
+    }
+}
+
+/// Hands `words` to `write` as values of `dtype`. A float that is not finite has overflowed.
+fn narrow(words: &[u64], dtype: Dtype, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let overflows = |is_finite: fn(f64) -> bool| {
+        !words.iter().fold(true, |all, &word| all & is_finite(f64::from_bits(word)))
+    };
+    match dtype {
+        Dtype::F32 if overflows(|sum| (sum as f32).is_finite()) => Err(Error::SumOverflow),
+        Dtype::F64 if overflows(f64::is_finite) => Err(Error::SumOverflow),
+        Dtype::I64 | Dtype::F64 => write(bytemuck::cast_slice(words)),
+        Dtype::I32 => write_halves(words, |word| word as u32, write),
+        Dtype::F32 => write_halves(words, |word| (f64::from_bits(word) as f32).to_bits(), write),
+    }
+}
+
+fn write_halves(
+    words: &[u64],
+    halve: impl Fn(u64) -> u32,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut halves = [0; CHUNK];
+    words.chunks(CHUNK).try_for_each(|words| {
+        halves.iter_mut().zip(words).for_each(|(half, &word)| *half = halve(word));
+        write(bytemuck::cast_slice(&halves[..words.len()]))
+    })
+}

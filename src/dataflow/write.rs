@@ -1,0 +1,266 @@
+//! The fifth stage: writes the parts, on a second thread beside each worker's sorting.
+//!
+//! All workers write into the same files. After each round they swap their counts of merged
+//! edges, and from those each knows where its own belong.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use crossbeam::channel::{Sender, bounded};
+
+use super::bucket::{Exchanged, Matrix};
+use super::commit::Written;
+use super::number::Nodes;
+use super::slab::Slab;
+use super::sort::BucketSorter;
+use super::{Stage, Worker};
+use crate::error::catch_panic;
+use crate::hooks::max_int32_nodes;
+use crate::memory::{Spool, for_each_record};
+use crate::ops::Buckets;
+use crate::store::{
+    Arrays, Direction, FileWriter, GROUP_ROWS, IndexType, NODES_FILE, NodeFile, Options, Part,
+    REJECTED_FILE,
+};
+use crate::{Error, Result};
+
+/// Something to write. It returns its number of bytes.
+type Task<'a> = Box<dyn FnOnce() -> Result<u64> + Send + 'a>;
+
+/// The way to a worker's writing thread.
+struct Writer<'a> {
+    tasks: Sender<Task<'a>>,
+    folder: &'a Path,
+}
+
+impl<'a> Writer<'a> {
+    /// Waits while the thread is behind. If it has failed, the job's fate holds the cause.
+    fn submit(&self, task: impl FnOnce() -> Result<u64> + Send + 'a) -> Result<()> {
+        self.tasks.send(Box::new(task)).map_err(|_| Error::Interrupted)
+    }
+
+    /// Writes a few bytes into a part's file.
+    fn patch(&self, part: usize, file: &str, offset: u64, bytes: Vec<u8>) -> Result<()> {
+        let path = part_folder(self.folder, part).join(file);
+        self.submit(move || {
+            let mut file = FileWriter::at(path, offset)?;
+            file.write(&bytes)?;
+            file.finish()
+        })
+    }
+}
+
+fn part_folder(folder: &Path, part: usize) -> PathBuf {
+    folder.join(Part::folder_name(part))
+}
+
+/// Writes every file of the graph but its manifest into `folder`.
+pub fn sort_and_write<'a>(
+    worker: &mut Worker<'a>,
+    exchanged: Exchanged,
+    folder: &Path,
+) -> Result<Written> {
+    let Exchanged { matrices, nodes, mut input, counts } = exchanged;
+    let (plan, fate) = (worker.plan, worker.peers.fate);
+    let index_type =
+        if nodes.total <= max_int32_nodes() { IndexType::Int32 } else { IndexType::Int64 };
+    let directions = Direction::all_of(&plan.layout);
+    let arrays = directions
+        .iter()
+        .map(|&direction| Arrays::new(direction, &Options::of(plan), index_type, plan.weight_type));
+    let part_edges = thread::scope(|scope| {
+        let (tasks, queue) = bounded::<Task>(1);
+        let thread = scope.spawn(move || {
+            catch_panic(|| queue.iter().map(|task| task()).sum::<Result<u64>>())
+                .map_err(|error| fate.fail(error))
+        });
+        let writer = Writer { tasks, folder };
+
+        let part_edges = worker.stage(Stage::Sort, |worker| {
+            write_ids(worker, &nodes, &writer)?;
+            write_rejected(worker, std::mem::take(&mut input.rejected), &writer)?;
+            let total =
+                matrices.iter().flat_map(|matrix| &matrix.buckets).map(|bucket| bucket.len()).sum();
+            let mut done = (0, total);
+            let sort =
+                |(matrix, arrays)| sort_matrix(worker, matrix, &nodes, arrays, &writer, &mut done);
+            Ok((
+                matrices.into_iter().zip(arrays.clone()).map(sort).collect::<Result<Vec<_>>>()?,
+                total,
+            ))
+        })?;
+        worker.stage(Stage::Write, |worker| {
+            arrays.zip(&part_edges).try_for_each(|(arrays, edges)| {
+                write_headers(worker, &nodes, arrays, edges, &writer)
+            })?;
+            drop(writer);
+            Ok(((), thread.join().ok().and_then(Result::ok).ok_or(Error::Interrupted)?))
+        })?;
+        Ok::<_, Error>(part_edges)
+    })?;
+    Ok(Written { nodes, totals: input.totals, index_type, part_edges, counts })
+}
+
+/// Sorts and writes the edges of one direction. Returns how many each part has.
+fn sort_matrix<'a, 'w: 'a>(
+    worker: &mut Worker<'w>,
+    mut matrix: Matrix,
+    nodes: &Nodes,
+    arrays: Arrays,
+    writer: &Writer<'a>,
+    (done, total): &mut (u64, u64),
+) -> Result<Vec<u64>> {
+    let (index, fate, folder) = (worker.peers.index, worker.peers.fate, writer.folder);
+    let buckets = Buckets::new(nodes.total, &matrix.cuts);
+    let first_row =
+        |bucket| if bucket < buckets.len() { buckets.start(bucket).0 } else { nodes.total };
+    let (mut sorter, mut part_edges) =
+        (BucketSorter::new(buckets.col_bits()), vec![0; worker.plan.parts]);
+    for round in 0..matrix.rounds {
+        let owned = matrix.slab(round, index, worker.peers.count);
+        let mut slab =
+            Slab::new(nodes, arrays, first_row(owned.start)..first_row(owned.end), &worker.scratch);
+        for bucket in owned {
+            *done += matrix.buckets[bucket].len();
+            sorter.sort(
+                worker,
+                std::mem::take(&mut matrix.buckets[bucket]),
+                first_row(bucket),
+                &mut slab,
+            )?;
+            worker.meter(Stage::Sort).show(*done, *total);
+        }
+        let pieces = slab.finish()?;
+        let sizes: Vec<_> = pieces.iter().map(|piece| (piece.part, piece.edges)).collect();
+        let mut places = Vec::new();
+        for (owner, sizes) in worker.peers.gather(&sizes)?.into_iter().enumerate() {
+            for (part, edges) in sizes {
+                places.extend((owner == index).then_some(part_edges[part]));
+                part_edges[part] += edges;
+            }
+        }
+        let placed = pieces
+            .into_iter()
+            .zip(places)
+            .map(|(piece, before)| (part_folder(folder, piece.part), before, piece));
+        writer.submit(move || {
+            placed.map(|(folder, before, piece)| piece.write(&folder, before, fate)).sum()
+        })?;
+    }
+    Ok(part_edges)
+}
+
+/// The arrays' headers come last, since they hold the lengths. The workers take the parts in turn.
+fn write_headers(
+    worker: &Worker,
+    nodes: &Nodes,
+    arrays: Arrays,
+    part_edges: &[u64],
+    writer: &Writer,
+) -> Result<()> {
+    for part in (worker.peers.index..worker.plan.parts).step_by(worker.peers.count) {
+        let rows = nodes.part_rows(part);
+        for (array, len) in arrays.with_lengths(rows.end - rows.start, part_edges[part]) {
+            let mut header = array.header(len);
+            if arrays.indptr.is_some_and(|indptr| indptr.file == array.file) {
+                header.extend(0u64.to_le_bytes());
+            }
+            writer.patch(part, array.file, 0, header)?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the ids of the nodes that this worker owns into their parts' files.
+fn write_ids<'a, 'w: 'a>(
+    worker: &mut Worker<'w>,
+    nodes: &'a Nodes,
+    writer: &Writer<'a>,
+) -> Result<()> {
+    let (index, fate, folder) = (worker.peers.index, worker.peers.fate, writer.folder);
+    let mut sizes: Vec<((usize, u64), u64)> = Vec::new();
+    for_each_id(nodes, |part, row, id| {
+        let (group, bytes) = ((part, row / GROUP_ROWS), NodeFile::id_bytes(nodes.id_type, id));
+        match sizes.last_mut() {
+            Some((last, total)) if *last == group => *total += bytes,
+            _ => sizes.push((group, bytes)),
+        }
+        fate.check()
+    })?;
+    // Only the first of this worker's groups can begin with another worker's ids.
+    let (mut group_bytes, mut begun) = (BTreeMap::new(), 0);
+    for (owner, sizes) in worker.peers.gather(&sizes)?.into_iter().enumerate() {
+        if let Some((first, _)) = sizes.first().filter(|_| owner == index) {
+            begun = group_bytes.get(first).copied().unwrap_or(0);
+        }
+        sizes
+            .into_iter()
+            .for_each(|(group, bytes)| *group_bytes.entry(group).or_insert(0) += bytes);
+    }
+    let node_file = move |part| {
+        let bytes: Vec<_> =
+            group_bytes.range((part, 0)..(part + 1, 0)).map(|(_, &bytes)| bytes).collect();
+        NodeFile::new(
+            nodes.id_type,
+            nodes.part_rows(part).end - nodes.part_rows(part).start,
+            &bytes,
+        )
+    };
+    for part in (index..worker.plan.parts).step_by(worker.peers.count) {
+        node_file(part)
+            .frame()
+            .into_iter()
+            .try_for_each(|(offset, bytes)| writer.patch(part, NODES_FILE, offset, bytes))?;
+    }
+    writer.submit(move || {
+        let (mut open, mut written): (Option<(usize, NodeFile, FileWriter)>, u64) = (None, 0);
+        for_each_id(nodes, |part, row, id| {
+            if let Some((.., file)) = open.take_if(|(open_part, ..)| *open_part != part) {
+                written += file.finish()?;
+            }
+            let (_, layout, file) = match &mut open {
+                Some(open) => open,
+                none => {
+                    let layout = node_file(part);
+                    let file = FileWriter::at(
+                        part_folder(folder, part).join(NODES_FILE),
+                        layout.offset(row, begun),
+                    )?;
+                    none.insert((part, layout, file))
+                }
+            };
+            fate.check().and_then(|()| layout.write_id(row, id, file))
+        })?;
+        Ok(written + open.map_or(Ok(0), |(.., file)| file.finish())?)
+    })
+}
+
+/// Visits each owned node's part, its row there, and its id.
+fn for_each_id(
+    nodes: &Nodes,
+    mut visit: impl FnMut(usize, u64, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (mut number, mut part) = (nodes.owned.start, 0);
+    for_each_record(nodes.records.clone(), |id, _: [u64; 2]| {
+        if number >= nodes.part_rows(part).end {
+            part = nodes.part_of(number);
+        }
+        number += 1;
+        visit(part, number - 1 - nodes.part_starts[part], id)
+    })
+}
+
+/// Writes this worker's lines of the list of rejected rows after those of the workers before it.
+fn write_rejected(worker: &mut Worker, lines: Spool, writer: &Writer) -> Result<()> {
+    let offset = worker.peers.gather(&lines.len::<u8>())?[..worker.peers.index].iter().sum();
+    if lines.len::<u8>() == 0 {
+        return Ok(());
+    }
+    let path = writer.folder.join(REJECTED_FILE);
+    writer.submit(move || {
+        let mut file = FileWriter::at(path, offset)?;
+        lines.for_each(|bytes: &[u8]| file.write(bytes))?;
+        file.finish()
+    })
+}

@@ -1,0 +1,83 @@
+//! What makes two runs the same job: for ranks that meet, and for a checkpoint.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::hash::Hash;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::Result;
+use crate::error::IoContext;
+use crate::job::{Config, Job, Plan};
+use crate::memory::Budget;
+use crate::store::Options;
+
+/// A job, as words that every rank must agree on. An error names the aspect that differs.
+pub type Aspects = BTreeMap<String, String>;
+
+/// Paths are left out, since hosts may mount the same files in different places.
+pub fn aspects(
+    job: &Job,
+    config: &Config,
+    plan: &Plan,
+    processes: usize,
+    workers: usize,
+) -> Result<Aspects> {
+    let files = plan.sources.files();
+    let (mut samples, mut bytes) = (Xxh3Default::new(), 0);
+    for path in &files {
+        bytes += sample(path, &mut samples).cannot("read", path)?;
+    }
+    let mut aspects = Aspects::from([
+        ("version".into(), env!("CARGO_PKG_VERSION").into()),
+        (
+            "inputs".into(),
+            format!(
+                "{} file(s) of {bytes} bytes with sample {:016x}",
+                files.len(),
+                samples.digest()
+            ),
+        ),
+        ("number of processes".into(), processes.to_string()),
+        ("number of workers".into(), workers.to_string()),
+        ("use of a checkpoint".into(), config.checkpoint.is_some().to_string()),
+        ("option parts".into(), plan.parts.to_string()),
+    ]);
+    let mut input = job.input.clone();
+    (input.paths, input.nodes) = (Vec::new(), input.nodes.map(|_| "a file".into()));
+    for options in [serde_json::json!(input), serde_json::json!(Options::of(plan))] {
+        let options = options.as_object().into_iter().flatten();
+        aspects.extend(
+            options.map(|(key, value)| {
+                (format!("option {}", key.replace('_', "-")), value.to_string())
+            }),
+        );
+    }
+    Ok(aspects)
+}
+
+/// Hashes a file's size and its two ends. Returns the size.
+fn sample(path: &Path, hasher: &mut Xxh3Default) -> std::io::Result<u64> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut end = vec![0; size.min(4096) as usize];
+    for offset in [0, size - end.len() as u64] {
+        file.read_exact_at(&mut end, offset)?;
+        (size, xxh3_64(&end)).hash(hasher);
+    }
+    Ok(size)
+}
+
+/// Also covers where the inputs are and when they changed, and how large the saved runs may be.
+pub fn fingerprint(aspects: &Aspects, plan: &Plan, budget: &Budget) -> Result<u128> {
+    let mut hasher = Xxh3Default::new();
+    (aspects, budget.work_bytes).hash(&mut hasher);
+    for path in plan.sources.files() {
+        let metadata = path.metadata().cannot("read", &path)?;
+        // Unlike the time of modification, the time of change cannot be copied or set back.
+        (&path, metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
+    }
+    Ok(hasher.digest128())
+}

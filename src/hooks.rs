@@ -1,0 +1,34 @@
+//! Levers for the tests, which set them through the environment. Without the `test-hooks` feature,
+//! which only the tests turn on, they do nothing.
+
+use crate::Result;
+
+fn lever(name: &str) -> Option<String> {
+    if cfg!(feature = "test-hooks") { std::env::var(name).ok() } else { None }
+}
+
+/// The most nodes whose numbers are stored as `int32`.
+pub fn max_int32_nodes() -> u64 {
+    lever("GRAPHMILL_TEST_INT32_NODES")
+        .and_then(|nodes| nodes.parse().ok())
+        .unwrap_or(i32::MAX as u64)
+}
+
+/// Fails if `GRAPHMILL_TEST_FAULT` is `"HOW POINT WORKER"` for this point and worker.
+pub fn fault_point(point: &str, worker: usize) -> Result<()> {
+    let Some(fault) = lever("GRAPHMILL_TEST_FAULT") else { return Ok(()) };
+    let signal = match fault.strip_suffix(&format!(" {point} {worker}")) {
+        Some("error") => {
+            let source = std::io::ErrorKind::StorageFull.into();
+            return Err(crate::Error::Io { action: "pass", path: point.into(), source });
+        }
+        Some("panic") => panic!("cannot pass {point}"),
+        Some("kill") => libc::SIGKILL,
+        Some("freeze") => libc::SIGSTOP,
+        Some("interrupt") => libc::SIGINT,
+        Some("terminate") => libc::SIGTERM,
+        _ => return Ok(()),
+    };
+    signal_hook::low_level::raise(signal).expect("a process can signal itself");
+    Ok(())
+}

@@ -1,0 +1,15 @@
+//! What to compute and where to run it: as the user wrote them, and then as a checked plan.
+//!
+//! Flags, job files and Rust programs all fill in a [`Job`] and a [`Config`]. Only a [`Plan`],
+//! which is made from those two, reaches the dataflow.
+
+mod config;
+mod file;
+mod options;
+mod plan;
+mod scheduler;
+
+pub use config::{Config, DeviceChoice};
+pub use options::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Order, Output, Partition};
+pub use plan::Plan;
+pub use scheduler::{Placement, Seat};

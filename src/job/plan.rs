@@ -1,0 +1,109 @@
+//! A job, checked against its inputs: all that the dataflow needs to know of what to compute.
+
+use std::path::{Path, PathBuf};
+
+use super::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Partition};
+use crate::formats::Sources;
+use crate::graph::{Merge, WeightType};
+use crate::{Error, Result};
+
+/// What to compute. Making one reads the start of each input, and nothing else.
+pub struct Plan {
+    pub sources: Sources,
+    pub graph: GraphOptions,
+    pub output: PathBuf,
+    pub parts: usize,
+    pub partition: Partition,
+    /// In a fixed order, and without repeats.
+    pub layout: Vec<Layout>,
+    pub edge_ids: bool,
+    /// The type of the stored weights, if there are any.
+    pub weight_type: Option<WeightType>,
+    pub merge: Merge,
+}
+
+impl Job {
+    /// Checks what needs no file to be opened, and returns the output folder.
+    pub(crate) fn check(&self) -> Result<&Path> {
+        self.check_options()?;
+        let path = self.output.path.as_deref().filter(|path| !path.as_os_str().is_empty());
+        path.ok_or_else(|| {
+            Error::invalid(
+                "the job has no output folder",
+                "pass `-o DIR`, or set `path` under [output]",
+            )
+        })
+    }
+
+    /// Checks all that [`Job::check`] does but the output folder, which may be named later.
+    pub(crate) fn check_options(&self) -> Result<()> {
+        if self.input.paths.is_empty() {
+            return Err(Error::invalid(
+                "the job has no input",
+                "name a file, or set `paths` under [input]",
+            ));
+        }
+        if !(1..=MAX_PARTS).contains(&self.output.parts) {
+            let problem = format!("a graph cannot have {} parts", self.output.parts);
+            return Err(Error::invalid(problem, format!("choose from 1 to {MAX_PARTS}")));
+        }
+        if self.output.layout.is_empty() {
+            return Err(Error::invalid("the layout is empty", "choose any of csr, coo and csc"));
+        }
+        if self.graph.bipartite && self.input.nodes.is_some() {
+            return Err(Error::invalid(
+                "a list of nodes does not say which side of a bipartite graph each is on",
+                "leave out `--nodes` or `--bipartite`",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn reads_stdin(&self) -> bool {
+        self.input.paths.iter().chain(&self.input.nodes).any(|path| path == Path::new("-"))
+    }
+}
+
+impl Plan {
+    /// `stdin` is a copy of standard input, if the job reads it.
+    pub fn new(job: &Job, stdin: Option<&Path>) -> Result<Plan> {
+        let output = job.check()?.to_owned();
+        let sources = Sources::open(&job.input, stdin)?;
+        let read_as = sources.weight_type();
+        let (merge, weight_type) = match (job.graph.duplicates, read_as.map(WeightType::number)) {
+            (Duplicates::Count, _) => (Merge::Count, Some(WeightType::I64)),
+            (Duplicates::Keep, _) => (Merge::Keep, read_as),
+            (Duplicates::First, _) | (_, None) => (Merge::First, read_as),
+            (Duplicates::Last, _) => (Merge::Last, read_as),
+            (Duplicates::Sum, Some(number)) => (Merge::Sum(number), read_as),
+            (Duplicates::Min, Some(number)) => (Merge::Min(number), read_as),
+            (Duplicates::Max, Some(number)) => (Merge::Max(number), read_as),
+        };
+        let mut layout = job.output.layout.clone();
+        layout.sort();
+        layout.dedup();
+        let (parts, partition, edge_ids) =
+            (job.output.parts, job.output.partition, job.output.edge_ids);
+        Ok(Plan {
+            sources,
+            graph: job.graph.clone(),
+            output,
+            parts,
+            partition,
+            layout,
+            edge_ids,
+            weight_type,
+            merge,
+        })
+    }
+
+    /// Whether the input's weights travel with the edges.
+    pub fn carries_weights(&self) -> bool {
+        self.weight_type.is_some() && self.merge != Merge::Count
+    }
+
+    /// How many 8-byte columns an edge travels in.
+    pub fn edge_columns(&self) -> usize {
+        1 + usize::from(self.carries_weights()) + usize::from(self.edge_ids)
+    }
+}

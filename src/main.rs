@@ -1,0 +1,11 @@
+//! The `graphmill` program.
+
+mod allocator;
+
+#[global_allocator]
+static ALLOCATOR: allocator::HugePages = allocator::HugePages;
+
+fn main() -> std::process::ExitCode {
+    allocator::return_large_blocks();
+    graphmill::cli::main()
+}

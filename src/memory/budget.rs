@@ -1,0 +1,131 @@
+//! Divides a process's memory limit among the things that need memory.
+
+use sysinfo::{ProcessesToUpdate, System};
+
+use super::PAGE_BYTES;
+use crate::{Error, Result};
+
+const MIB: usize = 1 << 20;
+
+/// How many epochs of an exchange a sender may have under way.
+pub const EPOCHS_IN_FLIGHT: usize = 3;
+
+/// The program, its libraries and the plan.
+const PROCESS_BYTES: usize = 16 * MIB;
+/// A worker's stack, its reader's buffers and its batches.
+const WORKER_BYTES: usize = 12 * MIB;
+/// The least share for a worker's tables that gets through a batch of long ids.
+const LEAST_WORK: usize = 6 * MIB;
+/// Keys, weights and edge ids.
+const EDGE_COLUMNS: usize = 3;
+
+/// Who needs memory in a process.
+#[derive(Debug, Clone, Copy)]
+pub struct Tenants {
+    /// Workers in each process.
+    pub workers: usize,
+    pub processes: usize,
+    /// What the process holds besides, such as a GPU's driver and pinned buffers.
+    pub other_bytes: usize,
+}
+
+/// The shares of one process's memory limit. They decide the speed, never the output.
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub limit: u64,
+    /// For each worker's id table, run of records or bucket of edges: one at a time.
+    pub work_bytes: usize,
+    /// How many pages each worker may be filling at once.
+    pub open_pages: usize,
+    /// How many pages each worker sends in one epoch of an exchange.
+    pub epoch_pages: usize,
+    /// How many pages the process keeps in memory before it spills.
+    pub resident_pages: usize,
+}
+
+impl Budget {
+    /// Divides `limit`, or refuses it and names the least that would work.
+    pub fn new(limit: u64, tenants: Tenants) -> Result<Budget> {
+        Self::divide(limit, tenants).ok_or_else(|| {
+            let mut limits = (1..).map(|mib| mib * MIB as u64);
+            let least =
+                limits.find(|&limit| Self::divide(limit, tenants).is_some()).unwrap_or(u64::MAX);
+            Error::BudgetTooSmall { limit, least, workers: tenants.workers }
+        })
+    }
+
+    /// How much the process keeps in pages before it spills.
+    pub fn resident_bytes(&self) -> u64 {
+        (self.resident_pages * PAGE_BYTES) as u64
+    }
+
+    fn divide(limit: u64, Tenants { workers, processes, other_bytes }: Tenants) -> Option<Budget> {
+        // Timely keeps a 1 MiB slab and a spare for each link's receiver and each worker's sender.
+        let links = (processes - 1) * (workers + 1) * 2 * MIB;
+        let fixed = PROCESS_BYTES + other_bytes + links + workers * WORKER_BYTES;
+        let share = usize::try_from(limit).unwrap_or(usize::MAX).checked_sub(fixed)? / workers;
+
+        let work_bytes = (share / 2).min(2048 * MIB);
+        let open_pages = (share / 5).min(2048 * MIB) / PAGE_BYTES;
+        // At worst, every worker of the cluster sends to this process while its own send too.
+        let senders = workers * processes + workers;
+        let epoch_bytes = (share / 10 * workers / (senders * EPOCHS_IN_FLIGHT)).min(4 * MIB);
+        let queued = epoch_bytes * senders * EPOCHS_IN_FLIGHT;
+        let resident = (share - work_bytes - open_pages * PAGE_BYTES) * workers - queued;
+
+        let workable = work_bytes >= LEAST_WORK
+            && open_pages >= EDGE_COLUMNS * workers * processes
+            && epoch_bytes >= PAGE_BYTES;
+        workable.then_some(Budget {
+            limit,
+            work_bytes,
+            open_pages,
+            epoch_pages: epoch_bytes / PAGE_BYTES,
+            resident_pages: resident / PAGE_BYTES,
+        })
+    }
+}
+
+/// Three fifths of what the cgroup or the host allows. The rest is left to the page cache, which
+/// the inputs, spills and outputs pass through.
+pub fn default_limit() -> u64 {
+    const IF_UNKNOWN: u64 = 2 << 30;
+    let Ok(mut system) = System::new() else { return IF_UNKNOWN };
+    system.refresh_memory();
+    let cgroup = sysinfo::get_current_pid().ok().and_then(|pid| {
+        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
+        system.process(pid)?.cgroup_limits()
+    });
+    cgroup.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()) / 5 * 3
+}
+
+/// The most memory that this process has had resident.
+pub fn peak_resident_bytes() -> u64 {
+    // Linux's `ru_maxrss` also counts the program that this one was started from.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kib = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok()
+    });
+    kib.unwrap_or(0) << 10
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_budget_named_is_the_least_that_works() {
+        for (workers, processes) in [(1, 1), (2, 1), (64, 1), (3, 4), (32, 32)] {
+            let tenants = Tenants { workers, processes, other_bytes: 0 };
+            let Err(Error::BudgetTooSmall { least, .. }) = Budget::new(1, tenants) else {
+                panic!("one byte was enough")
+            };
+            assert!(Budget::new(least - MIB as u64, tenants).is_err());
+            for limit in [least, least + 1, least * 3, 1 << 50] {
+                let budget = Budget::new(limit, tenants).unwrap();
+                let pages = budget.resident_pages + workers * budget.open_pages;
+                assert!(((pages * PAGE_BYTES + workers * budget.work_bytes) as u64) < limit);
+            }
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Keeps a process within its memory budget.
+//!
+//! A [`Budget`] is divided once, before any work. Hash tables and sort buffers get a fixed share,
+//! and are emptied when it is full. Everything else that grows with the graph lives in [`Page`]s,
+//! strung into [`Spool`]s: a page stays in memory while the [`Pool`] has room, and goes to a spill
+//! file when it has not. No stage knows which happened, so there is one code path for both.
+
+mod budget;
+mod page;
+mod records;
+mod sorter;
+mod spill;
+mod spool;
+
+pub use budget::{Budget, EPOCHS_IN_FLIGHT, Tenants, default_limit, peak_resident_bytes};
+pub use page::{Filler, PAGE_BYTES, Page, Pool};
+pub use records::{Records, for_each_record};
+pub use sorter::{Sorted, Sorter};
+pub use spill::Scratch;
+pub use spool::{Column, Spool, SpoolWriter};

@@ -1,0 +1,66 @@
+//! The ways back out of a stored graph. Each streams the edges in stored order.
+
+mod csv;
+mod matrix_market;
+mod parquet;
+
+use std::fs::Permissions;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::Graph;
+use crate::error::IoContext;
+use crate::graph::WeightType;
+use crate::{Error, Result};
+
+/// A format that a graph can be exported to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum ExportFormat {
+    /// One table of src, dst and any weight and edge id, in original ids.
+    Parquet,
+    /// A Matrix Market coordinate file, in node numbers from 1.
+    Mtx,
+}
+
+impl Graph {
+    /// Writes the file `path` whole, or not at all.
+    pub(crate) fn export(&self, format: ExportFormat, path: &Path, overwrite: bool) -> Result<()> {
+        if path.is_dir() {
+            return Err(Error::invalid(
+                format!("{} is a folder", path.display()),
+                "name the file to write",
+            ));
+        } else if path.exists() && !overwrite {
+            return Err(Error::OutputExists { path: path.into() });
+        }
+        let folder = std::path::absolute(path).cannot("create", path)?.with_file_name("");
+        std::fs::create_dir_all(&folder).cannot("create", &folder)?;
+        let mut builder = tempfile::Builder::new();
+        let staged = builder
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(&folder)
+            .cannot("create", path)?;
+        let mut out = BufWriter::new(staged.as_file());
+        match format {
+            ExportFormat::Parquet => parquet::write(self, &mut out, path)?,
+            ExportFormat::Mtx => matrix_market::write(self, &mut out, path)?,
+        }
+        out.flush().and_then(|()| staged.as_file().sync_all()).cannot("write", path)?;
+        drop(out);
+        staged.persist(path).map(drop).map_err(io::Error::from).cannot("create", path)
+    }
+}
+
+/// Writes the shortest text that reads back as the same weight.
+fn write_weight(
+    out: &mut impl Write,
+    weight_type: Option<WeightType>,
+    word: u64,
+) -> io::Result<()> {
+    match weight_type {
+        Some(WeightType::I64) => write!(out, "{}", word.cast_signed()),
+        // An `f32` too, since text is read as `f64`: 0.1 would come back as another number.
+        _ => write!(out, "{:?}", f64::from_bits(word)),
+    }
+}

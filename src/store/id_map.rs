@@ -1,0 +1,77 @@
+//! Looks up a node's original id by its number.
+//!
+//! The table lives in mapped temporary files, so the system pages it out when memory is short.
+
+use std::io::{BufWriter, Write};
+
+use memmap2::Mmap;
+
+use super::nodes::read_ids;
+use super::{Graph, NODES_FILE};
+use crate::Result;
+use crate::error::IoContext;
+use crate::graph::{Id, IdType};
+
+/// The ids of all of a graph's nodes.
+pub struct IdMap {
+    id_type: IdType,
+    /// The stored forms, part after part.
+    ids: Mmap,
+    /// Where each text id starts in `ids`, and where the last ends.
+    offsets: Mmap,
+    /// Each range of numbers by its start, with its first node's place in that order.
+    ranges: Vec<(u64, u64)>,
+}
+
+impl IdMap {
+    pub fn new(graph: &Graph) -> Result<IdMap> {
+        let (folder, id_type) = (std::env::temp_dir(), graph.manifest.id_type);
+        let temporary =
+            || tempfile::tempfile_in(&folder).map(BufWriter::new).cannot("write in", &folder);
+        let (mut ids, mut offsets, mut ranges) = (temporary()?, temporary()?, Vec::new());
+        let (mut nodes, mut bytes) = (0, 0u64);
+        offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
+        for part in &graph.manifest.parts {
+            graph.verify_file(part, NODES_FILE)?;
+            read_ids(
+                &graph.folder.join(&part.path).join(NODES_FILE),
+                id_type,
+                part.num_nodes(),
+                |id| {
+                    bytes += id.len() as u64;
+                    if id_type == IdType::String {
+                        offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
+                    }
+                    ids.write_all(id).cannot("write in", &folder)
+                },
+            )?;
+            for range in part.ranges().filter(|range| !range.is_empty()) {
+                ranges.push((range.start, nodes));
+                nodes += range.end - range.start;
+            }
+        }
+        ranges.sort_unstable();
+        let map = |file: BufWriter<_>| {
+            // SAFETY: the file has no name, so nothing else can change it.
+            file.into_inner()
+                .map_err(Into::into)
+                .and_then(|file| unsafe { Mmap::map(&file) })
+                .cannot("write in", &folder)
+        };
+        Ok(IdMap { id_type, ids: map(ids)?, offsets: map(offsets)?, ranges })
+    }
+
+    /// The id of node `number`, which must exist.
+    pub fn get(&self, number: u64) -> Id<'_> {
+        let (start, first) =
+            self.ranges[self.ranges.partition_point(|&(start, _)| start <= number) - 1];
+        let at = (first + number - start) as usize;
+        let offsets: &[u64] = bytemuck::cast_slice(&self.offsets);
+        let span = if self.id_type == IdType::String {
+            offsets[at] as usize..offsets[at + 1] as usize
+        } else {
+            at * 8..at * 8 + 8
+        };
+        Id::from_stored(self.id_type, &self.ids[span])
+    }
+}

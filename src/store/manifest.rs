@@ -1,0 +1,260 @@
+//! `manifest.json`: what a stored graph holds. Nothing in it depends on where the job ran.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::IoContext;
+use crate::graph::{IdType, WeightType};
+use crate::job::{Duplicates, Layout, Order, Partition, Plan};
+use crate::{Error, Result};
+
+/// The newest format that this release reads, and the one that it writes.
+pub const FORMAT_VERSION: u64 = 1;
+
+pub const MANIFEST_FILE: &str = "manifest.json";
+pub const RUN_FILE: &str = "run.json";
+pub const REJECTED_FILE: &str = "rejected.jsonl";
+
+/// What a stored graph holds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    pub(crate) format: String,
+    /// The version of the output format.
+    pub version: u64,
+    /// The number of nodes, which are numbered from 0.
+    pub num_nodes: u64,
+    /// The number of stored edges.
+    pub num_edges: u64,
+    /// The type of the original ids.
+    pub id_type: IdType,
+    /// The type of the node numbers in the arrays.
+    pub index_type: IndexType,
+    /// The type of the weights, if there are any.
+    pub weight_type: Option<WeightType>,
+    /// The names of the id spaces, if there are several: `src` and `dst` in a bipartite graph.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_types: Vec<String>,
+    pub(crate) options: Options,
+    /// What became of the input's rows.
+    pub accounting: Accounting,
+    pub(crate) checksum_block_bytes: u64,
+    /// The parts, in order.
+    pub parts: Vec<Part>,
+    /// The files that belong to no part.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) files: BTreeMap<String, StoredFile>,
+}
+
+/// The type of the node numbers in a graph's arrays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IndexType {
+    /// For up to 2^31 - 1 nodes.
+    Int32,
+    /// For more.
+    Int64,
+}
+
+/// The options that shaped the graph.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub bipartite: bool,
+    pub undirected: bool,
+    pub drop_self_loops: bool,
+    pub duplicates: Duplicates,
+    pub order: Order,
+    pub partition: Partition,
+    pub layout: Vec<Layout>,
+    pub edge_ids: bool,
+}
+
+impl Options {
+    pub fn of(plan: &Plan) -> Options {
+        Options {
+            bipartite: plan.graph.bipartite,
+            undirected: plan.graph.undirected,
+            drop_self_loops: plan.graph.drop_self_loops,
+            duplicates: plan.graph.duplicates,
+            order: plan.graph.order,
+            partition: plan.partition,
+            layout: plan.layout.clone(),
+            edge_ids: plan.edge_ids,
+        }
+    }
+}
+
+/// What became of the input's rows. Rows read and edges added equal the edges stored, merged and
+/// dropped and the rows rejected.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Accounting {
+    /// Data rows of the edge files: all but headers, comments and blank lines.
+    pub rows_read: u64,
+    /// Bad rows that were skipped on request.
+    pub rows_rejected: u64,
+    /// Edges added because a symmetric matrix stores only one triangle.
+    pub edges_mirrored: u64,
+    /// Edges added to make the graph undirected.
+    pub edges_reversed: u64,
+    /// Self loops left out on request.
+    pub self_loops_dropped: u64,
+    /// Duplicates merged into an earlier edge.
+    pub edges_merged: u64,
+    /// Edges in the graph.
+    pub edges_stored: u64,
+    /// Comment lines, which are not rows.
+    pub comment_lines: u64,
+}
+
+impl Accounting {
+    pub(crate) fn balances(&self) -> bool {
+        let total = |counts: &[u64]| counts.iter().map(|&count| u128::from(count)).sum::<u128>();
+        total(&[self.rows_read, self.edges_mirrored, self.edges_reversed])
+            == total(&[
+                self.rows_rejected,
+                self.self_loops_dropped,
+                self.edges_merged,
+                self.edges_stored,
+            ])
+    }
+}
+
+/// A set of nodes, and their edges.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// Its folder, within the graph's.
+    pub path: String,
+    /// The half-open ranges of node numbers that it owns, in row order.
+    pub rows: Vec<[u64; 2]>,
+    /// The number of edges from its nodes, or to them if only CSC is stored.
+    pub num_edges: u64,
+    /// The number of edges to its nodes, if CSC is stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub num_in_edges: Option<u64>,
+    /// How many of its rows have each of the graph's node types, which follow each other in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes_by_type: Vec<u64>,
+    pub(crate) files: BTreeMap<String, StoredFile>,
+}
+
+impl Part {
+    pub(crate) fn folder_name(index: usize) -> String {
+        format!("part-{index:05}")
+    }
+
+    /// The number of nodes that it owns.
+    pub fn num_nodes(&self) -> u64 {
+        self.ranges().map(|range| range.end - range.start).sum()
+    }
+
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.rows.iter().map(|&[start, end]| start..end)
+    }
+}
+
+/// A file's size, and the XXH3-64 of each of its blocks in hexadecimal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredFile {
+    pub bytes: u64,
+    pub xxh3: Vec<String>,
+}
+
+impl Manifest {
+    pub(crate) const FORMAT: &str = "graphmill";
+
+    /// Reads the manifest in `folder`, and checks that it agrees with itself.
+    pub(crate) fn read(folder: &Path) -> Result<Manifest> {
+        #[derive(Deserialize)]
+        struct Signature {
+            format: Option<String>,
+            version: Option<u64>,
+        }
+        let path = folder.join(MANIFEST_FILE);
+        std::fs::metadata(folder).cannot("open", folder)?;
+        let text = match std::fs::read(&path) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Err(Error::NotAGraph { path: folder.into() });
+            }
+            other => other.cannot("read", &path)?,
+        };
+        let signature: Signature =
+            serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
+        if signature.format.as_deref() != Some(Self::FORMAT) {
+            return Err(Error::NotAGraph { path: folder.into() });
+        }
+        if let Some(version) = signature.version.filter(|&version| version > FORMAT_VERSION) {
+            return Err(Error::NewerFormat { path: folder.into(), version });
+        }
+        let manifest: Manifest =
+            serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
+        manifest.check().map_err(|problem| Error::damaged(&path, problem))?;
+        Ok(manifest)
+    }
+
+    /// Every file that it lists, by its path within the graph's folder.
+    pub(crate) fn all_files(&self) -> impl Iterator<Item = (PathBuf, &StoredFile)> {
+        let folders = self
+            .parts
+            .iter()
+            .map(|part| (part.path.as_str(), &part.files))
+            .chain([("", &self.files)]);
+        folders.flat_map(|(folder, files)| {
+            files.iter().map(move |(name, file)| (Path::new(folder).join(name), file))
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        let require = |holds: bool, problem| if holds { Ok(()) } else { Err(problem) };
+        let mut ranges: Vec<_> = self.parts.iter().flat_map(|part| part.rows.clone()).collect();
+        ranges.sort_unstable();
+        let end = ranges
+            .iter()
+            .try_fold(0, |next, &[start, end]| (start == next && end >= start).then_some(end));
+        require(
+            end == Some(self.num_nodes) && !self.parts.is_empty(),
+            "the parts do not own each node once",
+        )?;
+
+        let total = |count: fn(&Part) -> Option<u64>| {
+            self.parts.iter().try_fold(0u64, |sum, part| sum.checked_add(count(part)?))
+        };
+        require(
+            total(|part| Some(part.num_edges)) == Some(self.num_edges),
+            "the parts' edges do not add up",
+        )?;
+        let in_edges = self.options.layout.contains(&Layout::Csc).then_some(self.num_edges);
+        require(total(|part| part.num_in_edges) == in_edges, "the parts' in-edges do not add up")?;
+        require(
+            self.accounting.balances() && self.accounting.edges_stored == self.num_edges,
+            "the rows are not accounted for",
+        )?;
+
+        let typed = |part: &Part| {
+            let nodes =
+                part.nodes_by_type.iter().try_fold(0u64, |sum, &nodes| sum.checked_add(nodes));
+            part.nodes_by_type.len() == self.node_types.len()
+                && (self.node_types.is_empty() || nodes == Some(part.num_nodes()))
+        };
+        require(self.parts.iter().all(typed), "the node types do not add up")?;
+        require(
+            !self.options.layout.is_empty() && self.checksum_block_bytes > 0,
+            "it has no layout or no block size",
+        )?;
+        let inside = |path: &Path| {
+            path.components().all(|component| matches!(component, Component::Normal(_)))
+        };
+        let mut paths = self
+            .all_files()
+            .map(|(path, _)| path)
+            .chain(self.parts.iter().map(|part| PathBuf::from(&part.path)));
+        require(paths.all(|path| inside(&path)), "a path leads out of the graph's folder")
+    }
+}

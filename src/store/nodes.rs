@@ -1,0 +1,215 @@
+//! `nodes.parquet`: the original id of each of a part's rows.
+//!
+//! The column is required, plain and uncompressed, with one page in each row group of
+//! [`GROUP_ROWS`]. A page is then just its ids one after another, so given the size of each group,
+//! any worker can write any run of ids without seeing the others.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use parquet::basic::{Compression, Encoding};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::data_type::DataType;
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
+};
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::SchemaDescriptor;
+
+use super::FileWriter;
+use crate::error::IoContext;
+use crate::graph::{IdType, MAX_ID_BYTES};
+use crate::{Error, Result};
+
+pub const NODES_FILE: &str = "nodes.parquet";
+
+/// With the longest ids, a page stays below Parquet's limit of 2 GiB.
+pub const GROUP_ROWS: u64 = 1 << 16;
+
+const MAGIC: &[u8] = b"PAR1";
+
+/// Where everything is in one part's file.
+pub struct NodeFile {
+    id_type: IdType,
+    groups: Vec<Group>,
+    footer_offset: u64,
+}
+
+struct Group {
+    offset: u64,
+    header: Vec<u8>,
+    rows: u64,
+    bytes: u64,
+}
+
+impl NodeFile {
+    /// A file of `rows` ids, which take `group_bytes` in each group.
+    pub fn new(id_type: IdType, rows: u64, group_bytes: &[u64]) -> NodeFile {
+        let mut file = NodeFile { id_type, groups: Vec::new(), footer_offset: MAGIC.len() as u64 };
+        for (first, &bytes) in (0..rows).step_by(GROUP_ROWS as usize).zip(group_bytes) {
+            let rows = GROUP_ROWS.min(rows - first);
+            let group =
+                Group { offset: file.footer_offset, header: page_header(rows, bytes), rows, bytes };
+            file.footer_offset += group.header.len() as u64 + bytes;
+            file.groups.push(group);
+        }
+        file
+    }
+
+    /// How many bytes an id takes, given its stored form.
+    pub fn id_bytes(id_type: IdType, id: &[u8]) -> u64 {
+        id.len() as u64 + if id_type == IdType::String { 4 } else { 0 }
+    }
+
+    /// Where to start writing at `row`, after `bytes` of earlier ids in the same group.
+    pub fn offset(&self, row: u64, bytes: u64) -> u64 {
+        let group = &self.groups[(row / GROUP_ROWS) as usize];
+        group.offset
+            + if row.is_multiple_of(GROUP_ROWS) { 0 } else { group.header.len() as u64 + bytes }
+    }
+
+    /// Writes the id of `row`, after its page's header if it is the page's first.
+    #[inline]
+    pub fn write_id(&self, row: u64, id: &[u8], out: &mut FileWriter) -> Result<()> {
+        if row.is_multiple_of(GROUP_ROWS) {
+            out.write(&self.groups[(row / GROUP_ROWS) as usize].header)?;
+        }
+        if self.id_type == IdType::String {
+            out.write(&[id.len() as u32])?;
+        }
+        out.write(id)
+    }
+
+    /// What goes before and after the pages, each with its offset.
+    pub fn frame(&self) -> [(u64, Vec<u8>); 2] {
+        [
+            (0, MAGIC.to_vec()),
+            (self.footer_offset, self.footer().expect("one column of known pages is valid")),
+        ]
+    }
+
+    fn footer(&self) -> ParquetResult<Vec<u8>> {
+        let schema =
+            parse_message_type(&format!("message schema {{ {} }}", id_column(self.id_type, "id")))?;
+        let schema = Arc::new(SchemaDescriptor::new(Arc::new(schema)));
+        let describe = |group: &Group| {
+            let bytes = (group.header.len() as u64 + group.bytes) as i64;
+            let column = ColumnChunkMetaData::builder(schema.column(0))
+                .set_encodings(vec![Encoding::PLAIN])
+                .set_compression(Compression::UNCOMPRESSED)
+                .set_num_values(group.rows as i64)
+                .set_data_page_offset(group.offset as i64)
+                .set_total_compressed_size(bytes)
+                .set_total_uncompressed_size(bytes)
+                .build()?;
+            RowGroupMetaData::builder(Arc::clone(&schema))
+                .set_num_rows(group.rows as i64)
+                .set_total_byte_size(bytes)
+                .set_column_metadata(vec![column])
+                .build()
+        };
+        let groups = self.groups.iter().map(describe).collect::<ParquetResult<_>>()?;
+        let rows = self.groups.iter().map(|group| group.rows as i64).sum();
+        let file = FileMetaData::new(1, rows, Some("graphmill".into()), None, schema, None);
+        let mut footer = Vec::new();
+        ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, groups)).finish()?;
+        Ok(footer)
+    }
+}
+
+/// A column of ids, in Parquet's schema language.
+pub fn id_column(id_type: IdType, name: &str) -> String {
+    match id_type {
+        IdType::Int64 => format!("required int64 {name};"),
+        IdType::Uint64 => format!("required int64 {name} (integer(64, false));"),
+        IdType::String => format!("required binary {name} (string);"),
+    }
+}
+
+/// A `PageHeader` in Thrift's compact protocol. The parquet crate writes one only together with
+/// its page, which no single worker holds.
+fn page_header(rows: u64, bytes: u64) -> Vec<u8> {
+    // A field's first byte holds how far its id is from the last one's, and its type.
+    const NEXT_I32: u8 = 0x15;
+    const SKIP_ONE_TO_STRUCT: u8 = 0x2c;
+    const END: u8 = 0;
+    const DATA_PAGE: u64 = 0;
+    const PLAIN: u64 = 0;
+    const RLE: u64 = 3;
+    let field = |value: u64| {
+        let (mut field, mut zigzag) = (vec![NEXT_I32], value << 1);
+        while zigzag >= 0x80 {
+            field.push(zigzag as u8 | 0x80);
+            zigzag >>= 7;
+        }
+        field.push(zigzag as u8);
+        field
+    };
+    let type_and_sizes = [DATA_PAGE, bytes, bytes].map(field).concat();
+    let count_and_encodings = [rows, PLAIN, RLE, RLE].map(field).concat();
+    [type_and_sizes, vec![SKIP_ONE_TO_STRUCT], count_and_encodings, vec![END, END]].concat()
+}
+
+/// Visits the stored form of each id in a file, which must hold `rows` of `id_type`.
+pub fn read_ids(
+    path: &Path,
+    id_type: IdType,
+    rows: u64,
+    mut visit: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let damaged = |error: ParquetError| Error::damaged(path, error);
+    let file =
+        SerializedFileReader::new(File::open(path).cannot("read", path)?).map_err(damaged)?;
+    let mut left = rows;
+    let mut visit = |id: &[u8]| {
+        left = left
+            .checked_sub(1)
+            .ok_or_else(|| Error::damaged(path, "it has more ids than the part has rows"))?;
+        if id.is_empty() || id.len() > MAX_ID_BYTES {
+            Err(Error::damaged(path, "an id is empty or too long"))
+        } else {
+            visit(id)
+        }
+    };
+    for group in 0..file.num_row_groups() {
+        match (
+            file.get_row_group(group)
+                .and_then(|group| group.get_column_reader(0))
+                .map_err(damaged)?,
+            id_type,
+        ) {
+            (ColumnReader::Int64ColumnReader(column), IdType::Int64 | IdType::Uint64) => {
+                for_each_value(path, column, |id| visit(&id.to_le_bytes()))?
+            }
+            (ColumnReader::ByteArrayColumnReader(column), IdType::String) => {
+                for_each_value(path, column, |id| visit(id.data()))?
+            }
+            _ => return Err(Error::damaged(path, "its ids are not of the manifest's type")),
+        }
+    }
+    if left == 0 {
+        Ok(())
+    } else {
+        Err(Error::damaged(path, "it has fewer ids than the part has rows"))
+    }
+}
+
+fn for_each_value<T: DataType>(
+    path: &Path,
+    mut column: ColumnReaderImpl<T>,
+    mut visit: impl FnMut(&T::T) -> Result<()>,
+) -> Result<()> {
+    let mut values = Vec::new();
+    while column
+        .read_records(4096, None, None, &mut values)
+        .map_err(|error| Error::damaged(path, error))?
+        .0
+        > 0
+    {
+        values.drain(..).try_for_each(|value| visit(&value))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! Runs the program in a temporary folder, and reads what it wrote without the library's help.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A temporary folder that commands run in.
+pub struct Sandbox(TempDir);
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Ended {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ended {
+    fn from(output: Output) -> Ended {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ended {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Ended {
+    /// Requires success, and returns what was printed.
+    #[track_caller]
+    pub fn succeeded(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self.stdout
+    }
+
+    /// Requires exit `code`, and one error message that has all the `words`.
+    #[track_caller]
+    pub fn failed(&self, code: i32, words: &[&str]) {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        assert!(
+            words.iter().all(|word| self.stderr.contains(word)),
+            "{words:?} in {}",
+            self.stderr
+        );
+        assert_eq!(
+            self.stderr.lines().filter(|line| line.starts_with("error:")).count(),
+            1,
+            "{}",
+            self.stderr
+        );
+        assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// The program with `arguments`, which are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_graphmill"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.env_remove("RUST_BACKTRACE").env_remove("GRAPHMILL_SECRET");
+        command
+    }
+
+    pub fn attempt(&self, arguments: &str) -> Ended {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs the program, requires success, and returns what it printed.
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> String {
+        self.attempt(arguments).succeeded()
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    /// A hash of each file of an output that must not depend on where the job ran.
+    pub fn digest(&self, output: &str) -> BTreeMap<PathBuf, u64> {
+        let root = self.path(output);
+        let files = files_in(&root).into_iter().filter(|path| !path.ends_with("run.json"));
+        let hash = |path: PathBuf| {
+            (
+                path.strip_prefix(&root).unwrap().into(),
+                xxhash_rust::xxh3::xxh3_64(&fs::read(&path).unwrap()),
+            )
+        };
+        files.map(hash).collect()
+    }
+
+    /// The names in a folder, hidden ones too, in order.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
