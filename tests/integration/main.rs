@@ -1,3 +1,10 @@
 //! Tests of the program as users run it. They are one binary, so that they link once.
 
+mod cluster;
+mod commands;
+mod faults;
+mod memory;
+mod model;
+mod random;
+mod stored;
 mod support;

@@ -83,6 +83,14 @@ impl Sandbox {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// As [`Sandbox::attempt`], after a shell has run `prelude`.
+    pub fn attempt_after(&self, prelude: &str, arguments: &str) -> Ended {
+        let program = self.command(arguments);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{prelude}; exec \"$0\" \"$@\"")]).current_dir(self.0.path());
+        shell.arg(program.get_program()).args(program.get_args()).output().unwrap().into()
+    }
+
     /// Runs the program, requires success, and returns what it printed.
     #[track_caller]
     pub fn run(&self, arguments: &str) -> String {
