@@ -29,7 +29,7 @@ pub enum Id<'a> {
 }
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn id(self) -> Result<Id<'a>, Expected> {
         match self {
             Cell::Integer(value) => Ok(Id::Integer(value)),

@@ -15,39 +15,52 @@ pub fn parse_integer(text: &[u8]) -> Option<i128> {
     if !matches!(digits, [b'1'..=b'9', ..]) {
         return None;
     }
-    let (words, rest) = digits.as_chunks::<8>();
-    let mut value = 0u64;
+    let (head, words) = digits.as_rchunks::<8>();
+    let mut value = match digits.first_chunk() {
+        Some(&word) if !head.is_empty() => eight_digits(align_digits(word, head.len())?)?,
+        _ => head.iter().try_fold(0, |value, &byte| {
+            Some(10 * value + u64::from(char::from(byte).to_digit(10)?))
+        })?,
+    };
     for &word in words {
         let eight = eight_digits(u64::from_le_bytes(word) ^ ZEROS)?;
         value = value.checked_mul(100_000_000)?.checked_add(eight)?;
     }
-    for &byte in rest {
-        let digit = char::from(byte).to_digit(10)?;
-        value = value.checked_mul(10)?.checked_add(digit.into())?;
-    }
     Some(sign * i128::from(value)).filter(|&value| value >= i64::MIN.into())
 }
 
-/// As [`parse_integer`] for the first `len` bytes of `word`, if they are one to eight digits.
-/// Nothing in it branches on `len`, which varies unpredictably from row to row.
+/// The first half of parsing a short id, which is the first `len` bytes of `word`: its bytes as
+/// eight digit values, if it has one to eight and no leading zero. Nothing branches on `len`
+/// itself, which varies unpredictably from row to row.
 #[inline(always)]
-pub fn parse_short_integer(word: [u8; 8], len: usize) -> Option<u64> {
-    if !(1..=8).contains(&len) | ((word[0] == b'0') & (len > 1)) {
+pub fn align_digits(word: [u8; 8], len: usize) -> Option<u64> {
+    if !(1..=8).contains(&len) || (word[0] == b'0' && len > 1) {
         return None;
     }
     // The shift drops what follows the id, and puts zeros in front of it.
-    eight_digits((u64::from_le_bytes(word) ^ ZEROS) << (64 - 8 * len))
+    Some((u64::from_le_bytes(word) ^ ZEROS) << (64 - 8 * len))
 }
 
-/// Joins eight digit values, the most significant in the lowest byte, if each is below ten.
+/// The second half: replaces each word with its value, or fails if any byte is no digit. It is a
+/// loop of its own, without branches, so that it compiles to vector code.
+#[inline(always)]
+pub fn join_digits(words: &mut [u64]) -> Option<()> {
+    let mut overflow = 0;
+    for word in words {
+        overflow |= word.wrapping_add(0x7676_7676_7676_7676) | *word;
+        let [high, low] = [*word as u32, (*word >> 32) as u32].map(|four| {
+            let pairs = (four.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff;
+            u64::from(pairs.wrapping_mul(100 << 16 | 1) >> 16)
+        });
+        *word = high * 10_000 + low;
+    }
+    (overflow & 0x8080_8080_8080_8080 == 0).then_some(())
+}
+
 #[inline(always)]
 fn eight_digits(digits: u64) -> Option<u64> {
-    if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+    let mut word = [digits];
+    join_digits(&mut word).map(|()| word[0])
 }
 
 #[cfg(test)]
@@ -75,7 +88,8 @@ mod tests {
             assert_eq!(parse_integer(text.as_bytes()), model(&text), "{text:?}");
             let word = *format!("{text}\t1234567").as_bytes().first_chunk().unwrap();
             let short = model(&text).filter(|&value| value >= 0 && text.len() <= 8);
-            assert_eq!(parse_short_integer(word, text.len()).map(i128::from), short, "{text:?}");
+            let parsed = align_digits(word, text.len()).and_then(eight_digits);
+            assert_eq!(parsed.map(i128::from), short, "{text:?}");
         }
     }
 }

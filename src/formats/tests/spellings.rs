@@ -101,10 +101,32 @@ fn graphs() -> impl Strategy<Value = Vec<(String, String, f64)>> {
 
 /// Rows of one shape, as the fast path takes them, with a few pieces put in at random.
 fn near_tables() -> impl Strategy<Value = String> {
-    let row =
-        select(&["1,22,3\n", "1\t22\r\n", " 1  22 3 \n", "a;é;3\r\n", "1 b\n", "4|5|6|\n"][..]);
-    let pieces =
-        ["\n", "\r", ",", "\t", " ", ";", "#", "0", "-", "x", "123456789", "9223372036854775808"];
+    let rows = [
+        "1,22,3\n",
+        "1\t22\r\n",
+        " 1  22 3 \n",
+        "a;é;3\r\n",
+        "1 b\n",
+        "4|5|6|\n",
+        "\"a\",\"2\",3\n",
+        "\"1\" 2\n",
+    ];
+    let row = select(rows.to_vec());
+    let pieces = [
+        "\n",
+        "\r",
+        ",",
+        "\t",
+        " ",
+        ";",
+        "#",
+        "\"",
+        "0",
+        "-",
+        "x",
+        "123456789",
+        "9223372036854775808",
+    ];
     (row, 1..40usize, vec((0..400usize, select(pieces.to_vec())), 0..4)).prop_map(
         |(row, count, edits)| {
             let mut text = row.repeat(count);

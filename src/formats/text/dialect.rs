@@ -4,7 +4,7 @@
 //! unquoted field is an ordinary character. The `csv` crate would not do: it knows no runs of
 //! spaces, cannot trim outside quotes only, and accepts text after a closing quote.
 
-use memchr::memchr;
+use memchr::{memchr, memchr2};
 
 use super::lines::{count_line_ends, first_line, line_end};
 use crate::formats::options::{Comment, Delimiter};
@@ -47,6 +47,14 @@ impl Dialect {
             None => matches!(line, [b'#' | b'%', ..]),
             Some(Comment::Prefix(prefix)) => line.starts_with(prefix.as_bytes()),
             Some(Comment::None) => false,
+        }
+    }
+
+    /// False if no line of `text` can be a comment. It is quicker than asking of each.
+    pub fn may_hold_comment(&self, text: &[u8]) -> bool {
+        match &self.comment {
+            None => memchr2(b'#', b'%', text).is_some(),
+            Some(comment) => *comment != Comment::None,
         }
     }
 

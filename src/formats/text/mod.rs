@@ -15,6 +15,7 @@ mod sample;
 mod scan;
 mod sniff;
 mod storage;
+mod table;
 mod window;
 
 use self::dialect::Dialect;

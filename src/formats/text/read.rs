@@ -5,10 +5,11 @@ use std::io::Read;
 use memchr::{memchr, memmem, memrchr};
 
 use super::dialect::{Row, Split};
+use super::fast::Block;
 use super::lines::{count_line_ends, first_line};
 use super::storage::Progress;
 use super::window::Window;
-use super::{MAX_ROW_BYTES, TextFile, fast};
+use super::{MAX_ROW_BYTES, TextFile};
 use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::error::InputError;
@@ -144,9 +145,8 @@ impl Parser<'_, '_> {
 
         let Sink { source, rules, builder, .. } = self.sink;
         let (padded, columns) = (self.window.padded(), &source.columns);
-        let marks = &mut self.marks;
-        let parsed =
-            fast::parse_block(padded, len, self.file, columns, rules.weight_type, marks, builder);
+        let block = Block { padded, len, file: self.file, columns, weight_type: rules.weight_type };
+        let parsed = block.parse(&mut self.marks, builder);
         if parsed.is_none() || source.matrix().is_some_and(|matrix| !matrix.admits(builder)) {
             builder.clear();
             return None;

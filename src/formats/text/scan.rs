@@ -6,32 +6,42 @@ use crate::formats::options::Delimiter;
 const CHUNK: usize = 64;
 
 /// Lists the positions of the delimiters, CRs and LFs among the first `len` bytes of `padded`,
-/// which has at least 64 more. Of a run of blanks, only one that ends a field is listed.
+/// which has at least 64 more. Of a run of blanks, only one that ends a field is listed. Also
+/// returns how many of them are CRs or LFs.
+#[inline(always)]
 pub fn find_marks<'a>(
     padded: &[u8],
     len: usize,
     dialect: &Dialect,
     marks: &'a mut Vec<u32>,
-) -> &'a [u32] {
+) -> (&'a [u32], usize) {
     let separators = dialect.separators();
     let joins_runs = dialect.delimiter == Delimiter::Spaces;
-    let (mut count, mut follows_mark) = (0, 1);
+    let (mut count, mut line_end_count, mut follows_mark) = (0, 0, 1);
     for (index, chunk) in padded.as_chunks().0[..len.div_ceil(CHUNK)].iter().enumerate() {
+        let mut line_ends = find(chunk, *b"\r\n");
         let mut mask = if joins_runs {
-            let (blanks, line_ends) = (find(chunk, separators), find(chunk, *b"\r\n"));
+            let blanks = find(chunk, separators);
             let after_marks = (blanks | line_ends) << 1 | follows_mark;
             follows_mark = (blanks | line_ends) >> 63;
             blanks & !after_marks | line_ends
         } else {
-            find(chunk, [separators[0], b'\r', b'\n'])
+            find(chunk, [separators[0]]) | line_ends
         };
+        if let inside @ ..CHUNK = len - index * CHUNK {
+            mask &= (1 << inside) - 1;
+            line_ends &= mask;
+        }
+        line_end_count += line_ends.count_ones() as usize;
+
         if marks.len() < count + CHUNK {
             marks.resize(2 * count + CHUNK, 0);
         }
         // Marks are written in groups, past the last real one, so that the loop's length is the
         // same for most chunks. Ending it exactly costs a mispredicted branch for each.
-        let found = mask.count_ones() as usize;
-        for group in marks[count..count + CHUNK].as_chunks_mut::<5>().0.iter_mut() {
+        let slots: &mut [u32; CHUNK] = marks[count..].first_chunk_mut().expect("it was resized");
+        count += mask.count_ones() as usize;
+        for group in slots.as_chunks_mut::<4>().0 {
             for mark in group {
                 *mark = (index * CHUNK) as u32 + mask.trailing_zeros();
                 mask &= mask.wrapping_sub(1);
@@ -40,14 +50,8 @@ pub fn find_marks<'a>(
                 break;
             }
         }
-        while mask != 0 {
-            marks[count + found - mask.count_ones() as usize] =
-                (index * CHUNK) as u32 + mask.trailing_zeros();
-            mask &= mask - 1;
-        }
-        count += found;
     }
-    &marks[..marks[..count].partition_point(|&mark| (mark as usize) < len)]
+    (&marks[..count], line_end_count)
 }
 
 /// A bit for each byte of the chunk that is one of `wanted`.
