@@ -37,7 +37,8 @@ pub fn execute<T: Send>(
                 let mut timely = timely::worker::Worker::new(
                     timely::WorkerConfig::default(),
                     build(builder),
-                    None,
+                    // Without a clock, a worker that waits spins instead of sleeping.
+                    Some(context.started),
                 );
                 let mut worker =
                     Worker::new(context, Peers::new(&mut timely, &context.fate), device, scratch);

@@ -13,7 +13,7 @@ use crate::device::Device;
 use crate::graph::{Batch, Ids};
 use crate::job::{Layout, Order, Plan};
 use crate::memory::{Scratch, Spool, SpoolWriter};
-use crate::ops::{IdTable, TextTable};
+use crate::ops::{Counts, IdTable, TextTable};
 
 /// Keeps a run's counts within `u32`, even when every edge counts twice.
 const MAX_RUN_ENDS: u64 = 1 << 30;
@@ -91,8 +91,8 @@ struct OpenRun {
     /// In a bipartite graph: 1 + the local number of each id as a source and as a target, or 0.
     roles: Vec<[u32; 2]>,
     locals: usize,
-    edges: [Vec<u32>; 2],
-    rows: Vec<u32>,
+    edges: [Counts; 2],
+    rows: Counts,
 }
 
 impl<'a> Interner<'a> {
@@ -148,6 +148,7 @@ impl<'a> Interner<'a> {
         if kind != IdKind::Text && largest >= self.direct_limit {
             self.direct_limit = 0;
         }
+        let mut text_capacity = 0;
         if let Some(mut run) = self.open.take() {
             // Besides the table, each id has its counts now and its global number later.
             let per_id = if self.plan.graph.bipartite { 32 } else { 12 };
@@ -170,10 +171,14 @@ impl<'a> Interner<'a> {
                 run.kind = if kind == IdKind::Natural { run.kind } else { kind };
                 return Ok(run);
             }
+            // One table was not enough, so the next starts at the most that the budget holds.
+            if let Table::Text(table) = &run.table {
+                text_capacity = table.capacity_within(self.work_bytes / 16 * 15, per_id);
+            }
             self.close(run)?;
         }
         let table = match kind {
-            IdKind::Text => Table::Text(TextTable::default()),
+            IdKind::Text => Table::Text(TextTable::with_capacity(text_capacity)),
             _ if self.direct_limit > 0 => Table::Direct(Vec::new()),
             _ => Table::Device(0),
         };
@@ -184,7 +189,7 @@ impl<'a> Interner<'a> {
             roles: Vec::new(),
             locals: 0,
             edges: Default::default(),
-            rows: Vec::new(),
+            rows: Counts::default(),
         })
     }
 
@@ -275,26 +280,21 @@ impl OpenRun {
     }
 
     fn count(&mut self, plan: &Plan, edges: &[[u32; 2]]) {
+        let no_loops = || edges.iter().filter(|[src, dst]| src != dst);
         let ends = if plan.layout.contains(&Layout::Csc) { 2 } else { 1 };
         for (end, counts) in self.edges.iter_mut().enumerate().take(ends) {
-            counts.resize(self.locals, 0);
-            for edge in
-                edges.iter().filter(|[src, dst]| !(plan.graph.drop_self_loops && src == dst))
-            {
-                counts[edge[end] as usize] += 1;
+            if plan.graph.drop_self_loops {
+                counts.add(self.locals, no_loops().map(|edge| edge[end]));
+            } else {
+                counts.add(self.locals, edges.iter().map(|edge| edge[end]));
             }
             if plan.graph.undirected {
-                edges.iter().for_each(|edge| {
-                    counts[edge[1 - end] as usize] += u32::from(edge[0] != edge[1])
-                });
+                counts.add(self.locals, no_loops().map(|edge| edge[1 - end]));
             }
         }
         if plan.graph.order == Order::Degree {
-            self.rows.resize(self.locals, 0);
-            for &[src, dst] in edges {
-                self.rows[src as usize] += 1;
-                self.rows[dst as usize] += u32::from(src != dst);
-            }
+            self.rows.add(self.locals, edges.iter().map(|&[src, _]| src));
+            self.rows.add(self.locals, no_loops().map(|&[_, dst]| dst));
         }
     }
 
@@ -303,7 +303,7 @@ impl OpenRun {
         let roles = self.roles.get(in_table as usize).copied().unwrap_or([in_table + 1, 0]);
         (0..).zip(roles).filter_map(|(node_type, role)| {
             let local = role.checked_sub(1)?;
-            let count = |counts: &Vec<u32>| counts.get(local as usize).copied().unwrap_or(0);
+            let count = |counts: &Counts| counts.get(local);
             Some(Usage {
                 local,
                 node_type,
@@ -329,12 +329,11 @@ fn classify(ids: &Ids) -> (IdKind, u64) {
 fn mark(seen: &mut Vec<u64>, ids: &[u64], locals: &mut Vec<u32>) -> usize {
     locals.clear();
     locals.extend(ids.iter().map(|&id| id as u32));
+    let words = locals.iter().max().map_or(0, |&largest| largest as usize / 64 + 1);
+    seen.resize(seen.len().max(words), 0);
+    let bits = &mut seen[..];
     for &id in locals.iter() {
-        let word = id as usize / 64;
-        if word >= seen.len() {
-            seen.resize(word + 1, 0);
-        }
-        seen[word] |= 1 << (id % 64);
+        bits[id as usize / 64] |= 1 << (id % 64);
     }
     seen.len() * 64
 }

@@ -58,8 +58,8 @@ fn translate<N: Copy + Default + Into<u64>>(
     for ((edges, keys), bucket_of) in
         edges.chunks(CHUNK).zip(keys.chunks_mut(CHUNK)).zip(bucket_of.chunks_mut(CHUNK))
     {
-        for (global, edge) in global.iter_mut().zip(edges) {
-            *global = edge.map(|local| numbers[local as usize]);
+        for (global, &local) in global.as_flattened_mut().iter_mut().zip(edges.as_flattened()) {
+            *global = numbers[local as usize];
         }
         for ((&[row, col], key), bucket_of) in global.iter().zip(keys).zip(bucket_of) {
             let (bucket, flat) = buckets.flatten(row.into(), col.into());

@@ -81,7 +81,18 @@ impl Entry {
 impl TextTable {
     /// The most memory that the table needs if all of `ids` more, in `bytes` of text, are new.
     pub fn peak_bytes_after(&self, ids: usize, bytes: usize) -> usize {
-        Table::<Entry>::peak_bytes(self.len + ids) + self.arena.len() + bytes
+        self.table.peak_bytes_at(self.len + ids) + self.arena.len() + bytes
+    }
+
+    /// How many ids like its own would fit `bytes`, at `extra` bytes for each, in a table
+    /// that never had to grow.
+    pub fn capacity_within(&self, bytes: usize, extra: usize) -> usize {
+        bytes / (Table::<Entry>::BYTES_PER_ENTRY + extra + self.arena.len() / self.len.max(1))
+    }
+
+    /// A table that takes `ids` without growing.
+    pub fn with_capacity(ids: usize) -> Self {
+        TextTable { table: Table::with_capacity(ids), ..TextTable::default() }
     }
 
     /// The number of distinct ids.

@@ -2,6 +2,7 @@
 
 mod buckets;
 mod coalesce;
+mod counts;
 mod flatten;
 mod hash;
 mod intern;
@@ -11,6 +12,7 @@ mod table;
 
 pub use buckets::Buckets;
 pub use coalesce::Coalescer;
+pub use counts::Counts;
 pub use flatten::{Flattener, group};
 pub use hash::hash_id;
 pub use intern::TextTable;

@@ -18,20 +18,40 @@ pub trait Slot: Pod {
     fn hash(&self) -> u64;
 }
 
-/// Linear probing over a power of two of slots, at most 5/8 of them in use.
+/// Linear probing, with at most 5/8 of the slots in use. A slot's place ascends with its hash, so
+/// growing moves through memory in order.
 #[derive(Default)]
 pub struct Table<S> {
     slots: Vec<S>,
 }
 
 impl<S: Slot> Table<S> {
+    /// The bytes that each entry takes in a table that is full.
+    pub const BYTES_PER_ENTRY: usize = (size_of::<S>() * 8).div_ceil(5);
+
+    /// A table that takes `entries` without growing.
+    pub fn with_capacity(entries: usize) -> Self {
+        Table { slots: bytemuck::zeroed_vec(Self::slots_for(entries)) }
+    }
+
     fn slots_for(entries: usize) -> usize {
-        ((entries + CHUNK) * 8 / 5).next_power_of_two()
+        (entries + CHUNK) * 8 / 5
     }
 
     /// The most memory that a table needs on its way to `entries`. Growing keeps the old slots.
     pub fn peak_bytes(entries: usize) -> usize {
-        Self::slots_for(entries) * size_of::<S>() * 3 / 2
+        Self::slots_for(entries).next_power_of_two() * size_of::<S>() * 3 / 2
+    }
+
+    /// The most memory that this table needs on its way to `entries`.
+    pub fn peak_bytes_at(&self, entries: usize) -> usize {
+        let slots = size_of_val(&self.slots[..]);
+        if Self::slots_for(entries) <= self.slots.len() {
+            slots
+        } else {
+            let grown = Self::slots_for(entries).next_power_of_two() * size_of::<S>();
+            grown + slots.max(grown / 2)
+        }
     }
 
     /// Makes room for one more chunk in a table that holds `entries`.
@@ -40,7 +60,8 @@ impl<S: Slot> Table<S> {
         if wanted <= self.slots.len() {
             return;
         }
-        let old = std::mem::replace(&mut self.slots, bytemuck::zeroed_vec(wanted));
+        let old =
+            std::mem::replace(&mut self.slots, bytemuck::zeroed_vec(wanted.next_power_of_two()));
         for slot in old.iter().filter(|slot| !slot.is_vacant()) {
             *self.find(slot.hash(), |_| false) = *slot;
         }
@@ -75,22 +96,24 @@ impl<S: Slot> Table<S> {
 
     #[inline]
     fn find(&mut self, hash: u64, matches: impl Fn(&S) -> bool) -> &mut S {
-        let mask = self.slots.len() - 1;
-        let mut at = hash as usize & mask;
+        let mut at = self.home(hash);
         while !(matches(&self.slots[at]) || self.slots[at].is_vacant()) {
-            at = (at + 1) & mask;
+            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
         }
         &mut self.slots[at]
     }
 
     #[inline]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 64) as usize
+    }
+
+    /// Fetches the home slot and the next, which between them hold nearly every entry.
+    #[inline]
     fn prefetch(&self, hash: u64) {
-        let slot = self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1));
-        // Both ends, since the allocator does not align slots to cache lines.
+        let slot = self.slots.as_ptr().wrapping_add(self.home(hash));
         prefetch(slot.cast());
-        if size_of::<S>() > 16 {
-            prefetch(slot.wrapping_add(1).cast::<u8>().wrapping_sub(1));
-        }
+        prefetch(slot.wrapping_add(2).cast::<u8>().wrapping_sub(1));
     }
 }
 
