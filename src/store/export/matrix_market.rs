@@ -1,5 +1,8 @@
-//! The adjacency matrix as a Matrix Market file. The format has no place for original ids, so
-//! node `n` is index `n + 1`. In a bipartite graph, sources and targets each count from 1.
+//! The adjacency matrix as a Matrix Market file, whose indices must run from 1 without gaps.
+//!
+//! Ids that do so are kept, and ids from 0 go up by one, so such a matrix does not depend on the
+//! order or the parts. Otherwise node `n` is index `n + 1`, and in a bipartite graph sources and
+//! targets each count from 1. A comment in the file says which.
 
 use std::io::Write;
 use std::path::Path;
@@ -7,7 +10,8 @@ use std::path::Path;
 use super::write_weight;
 use crate::Result;
 use crate::error::IoContext;
-use crate::graph::WeightType;
+use crate::graph::{Id, WeightType};
+use crate::store::id_map::IdMap;
 use crate::store::{Graph, Manifest};
 
 pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
@@ -21,12 +25,25 @@ pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
     let rectangular = manifest.options.bipartite && !manifest.options.undirected;
     let [rows, cols] =
         [0, 1].map(|node_type| Axis::new(manifest, rectangular.then_some(node_type)));
-    let (height, width, entries) = (rows.len, cols.len, manifest.num_edges);
-    writeln!(out, "%%MatrixMarket matrix coordinate {field} general\n{height} {width} {entries}")
+    let ids = IdMap::new(graph)?;
+    let first_id = first_of_gapless_ids(&ids, manifest);
+    let index = |axis: &Axis, number| match first_id {
+        Some(first) if let Id::Signed(id) = ids.get(number) => (id - first).cast_unsigned() + 1,
+        _ => axis.index(number),
+    };
+    let meaning = match first_id {
+        Some(0) => "the original ids plus 1",
+        Some(_) => "the original ids",
+        None if rectangular => "places among the sources and among the targets, in node order",
+        None => "the node numbers plus 1",
+    };
+    let size = format!("{} {} {}", rows.len, cols.len, manifest.num_edges);
+    writeln!(out, "%%MatrixMarket matrix coordinate {field} general")
+        .and_then(|()| writeln!(out, "% Indices are {meaning}.\n{size}"))
         .cannot("write", path)?;
     graph.for_each_edge(|edge| {
         let mut write_entry = || {
-            write!(out, "{} {}", rows.index(edge.src), cols.index(edge.dst))?;
+            write!(out, "{} {}", index(&rows, edge.src), index(&cols, edge.dst))?;
             if let Some(weight) = edge.weight {
                 out.write_all(b" ")?;
                 write_weight(out, manifest.weight_type, weight)?;
@@ -35,6 +52,17 @@ pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
         };
         write_entry().cannot("write", path)
     })
+}
+
+/// 0 or 1, if the ids are the integers from there on. Those of one id space are distinct, so it is
+/// enough that all lie in the range.
+fn first_of_gapless_ids(ids: &IdMap, manifest: &Manifest) -> Option<i64> {
+    let nodes = manifest.num_nodes;
+    let start_at = |&first: &i64| {
+        let range = first..first.saturating_add_unsigned(nodes);
+        (0..nodes).all(|number| matches!(ids.get(number), Id::Signed(id) if range.contains(&id)))
+    };
+    manifest.node_types.is_empty().then(|| [1, 0].into_iter().find(start_at))?
 }
 
 /// The nodes of one type, or all nodes, as indices from 1.

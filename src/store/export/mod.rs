@@ -19,7 +19,7 @@ use crate::{Error, Result};
 pub enum ExportFormat {
     /// One table of src, dst and any weight and edge id, in original ids.
     Parquet,
-    /// A Matrix Market coordinate file, in node numbers from 1.
+    /// A Matrix Market coordinate file: in original ids if they count from 1, else renumbered.
     Mtx,
 }
 
