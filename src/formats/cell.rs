@@ -17,6 +17,8 @@ pub enum Cell<'a> {
     Text(&'a [u8]),
     /// From a text file: an integer if it round-trips as one.
     Untyped(&'a [u8]),
+    /// A weight from a text file that has commas for decimal points.
+    DecimalComma(&'a [u8]),
 }
 
 /// A checked id.
@@ -42,7 +44,7 @@ impl<'a> Cell<'a> {
                 }
                 _ => Err(Expected::Unicode),
             },
-            Cell::Null | Cell::Float(_) => Err(Expected::Id),
+            Cell::Null | Cell::Float(_) | Cell::DecimalComma(_) => Err(Expected::Id),
         }
     }
 
@@ -55,6 +57,7 @@ impl<'a> Cell<'a> {
             Cell::Integer(value) if is_integer => return integer_weight(value),
             Cell::Integer(value) => value as f64,
             Cell::Float(value) => value,
+            Cell::DecimalComma(text) => return comma_weight(text, stored_as),
             Cell::Text(text) | Cell::Untyped(text) => {
                 if is_integer && let Some(value) = parse_integer(text) {
                     return integer_weight(value);
@@ -79,9 +82,24 @@ impl<'a> Cell<'a> {
             Cell::Null => None,
             Cell::Integer(value) => Some(value.to_string()),
             Cell::Float(value) => Some(format!("{value:?}")),
-            Cell::Text(text) | Cell::Untyped(text) => Some(excerpt(text)),
+            Cell::Text(text) | Cell::Untyped(text) | Cell::DecimalComma(text) => {
+                Some(excerpt(text))
+            }
         }
     }
+}
+
+/// Where commas are decimal, a point separates thousands, so `1.234` must not pass for a fraction.
+#[inline(never)]
+fn comma_weight(text: &[u8], stored_as: WeightType) -> Result<u64, Expected> {
+    if text.contains(&b'.') {
+        return Err(Expected::DecimalComma);
+    }
+    let pointed: Vec<_> = text.iter().map(|&byte| if byte == b',' { b'.' } else { byte }).collect();
+    Cell::Untyped(&pointed).weight(stored_as).map_err(|expected| match expected {
+        Expected::Number => Expected::DecimalComma,
+        other => other,
+    })
 }
 
 fn integer_weight(value: i128) -> Result<u64, Expected> {

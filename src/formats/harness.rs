@@ -117,6 +117,7 @@ fn open(path: &Path, bytes: &[u8], options: u8) -> Result<Sources, String> {
         ragged: is_set(1),
         weight: "3".parse().ok().filter(|_| is_set(2)),
         weight_type: is_set(3).then_some(WeightType::I64),
+        decimal_comma: is_set(7) && !is_set(6),
         src: "2".parse().ok().filter(|_| is_set(4)),
         header: is_set(5).then_some(is_set(1)),
         encoding: "shift_jis".parse().ok().filter(|_| is_set(6) && is_set(7)),

@@ -49,6 +49,11 @@ pub struct Input {
     #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
     pub weight_type: Option<WeightType>,
 
+    /// Weights in delimited text are written like 1234,5.
+    #[arg(long, help_heading = HEADING)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub decimal_comma: bool,
+
     /// A file of ids that are nodes even if they have no edge.
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,6 +133,7 @@ impl Input {
             no_weights: flags.no_weights || (own.no_weights && flags.weight.is_none()),
             weight: flags.weight.or(own.weight),
             weight_type: flags.weight_type.or(own.weight_type),
+            decimal_comma: flags.decimal_comma || own.decimal_comma,
             nodes: flags.nodes.or(own.nodes),
             bad_rows: flags.bad_rows.or(own.bad_rows),
             delimiter: flags.delimiter.or(own.delimiter),

@@ -56,8 +56,12 @@ impl RowProblem {
     /// The way out, for a row that `--bad-rows skip` does or does not apply to.
     pub(super) fn help(&self, can_skip: bool) -> String {
         let fix = match self {
-            RowProblem::Field { expected, .. } => match expected {
+            RowProblem::Field { expected, found, .. } => match expected {
                 Expected::Unicode => "name the file's encoding, such as `--encoding windows-1252`",
+                Expected::Number if found.as_ref().is_some_and(|text| text.contains(',')) => {
+                    "remove thousands separators, pass `--decimal-comma` if 1,5 means 1.5"
+                }
+                Expected::DecimalComma => "write weights like 1234,5, with no units or points",
                 Expected::Number => "write weights like 1234.5, with no units or separators",
                 Expected::Integer | Expected::Single => "pass `--weight-type f64`",
                 _ => "fix the row",
@@ -98,6 +102,8 @@ pub enum Expected {
     Index(u64),
     /// Any number.
     Number,
+    /// A number with a decimal comma, if any, and no point.
+    DecimalComma,
     /// A number that is neither infinite nor NaN.
     Finite,
     /// A number within the range of `f32`.
@@ -114,6 +120,7 @@ impl fmt::Display for Expected {
             Expected::Unicode => f.write_str("valid UTF-8, or text in the given encoding"),
             Expected::Index(last) => write!(f, "an index from 1 to {last}"),
             Expected::Number => f.write_str("a number"),
+            Expected::DecimalComma => f.write_str("a number with a decimal comma"),
             Expected::Finite => f.write_str("a finite number"),
             Expected::Single => f.write_str("a number that fits f32"),
             Expected::Integer => f.write_str("a whole number that fits i64"),

@@ -28,7 +28,7 @@ pub struct Source {
     pub weight_type: Option<WeightType>,
     /// Zero only if there are none.
     pub estimated_rows: u64,
-    /// The first row's ids are integers.
+    /// The first rows' ids are integers, or seem meant to be.
     pub starts_with_integers: bool,
     pub warnings: Vec<String>,
 }

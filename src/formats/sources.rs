@@ -145,7 +145,8 @@ impl Sources {
             && let Some(id) = tallies.iter().find_map(|tally| tally.text_id.as_ref())
         {
             warnings.push(format!(
-                "{}: the first ids are integers, but {:?} is not, so all ids are read as text",
+                "{}: the ids look like integers, but {:?} is not written as one, so all are read as \
+                 text",
                 self.locate(id)?,
                 id.text
             ));

@@ -45,6 +45,8 @@ fn each_doubt_is_a_warning_that_names_the_line_and_the_flag() {
         ("1\tis\t2\n3\tis\t4\n", "1>is 3>is", "f:1:", "--dst 3"),
         ("src,dst\na,b\n# note\n#c,d\n#e,f\n", "a>b", "f:4:", "--comment none"),
         ("1,2\n3,4\n5,6.0\n7,x\n", "1>2 3>4 5>6.0 7>x", "f:3:", "\"6.0\""),
+        ("1,NaN\n3,4\n5,6\n", "1>NaN 3>4 5>6", "f:1:", "\"NaN\""),
+        ("src,dst\n1,2.0\n2,1.0\n", "1>2.0 2>1.0", "f:2:", "\"2.0\""),
         ("", "", "f:", "no edges"),
     ] {
         let read = read(text, "").unwrap();
@@ -188,6 +190,8 @@ fn a_list_of_nodes_follows_the_edges_habits() {
         ("src,dst\n", "New York\nLa Paz\n", &["New York", "La Paz"]),
         ("a,b\n", "label,ID\nred,a\nblue,c\n", &["a", "c"]),
         ("a\tb\n", "Doe, J\nc\n", &["Doe, J", "c"]),
+        ("1,2\n", "All papers,\n,\nid,label\n5,a\n6,b\n", &["5", "6"]),
+        ("a,b\n", "age\nname\ncity\n", &["age", "name", "city"]),
         ("1,2\n", "paper\n5\n6\n", &["5", "6"]),
     ] {
         let read = Folder::new().with("e", edges).with("v", nodes).read("e --nodes v").unwrap();

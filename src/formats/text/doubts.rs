@@ -7,6 +7,7 @@ use super::header::Top;
 use super::sample::SampleRow;
 use crate::formats::columns::{Columns, Role, is_header};
 use crate::formats::input::Input;
+use crate::formats::numbers::parse_integer;
 use crate::formats::options::Delimiter;
 
 /// What was made of a file's first rows.
@@ -41,7 +42,11 @@ impl Guess<'_> {
 
     fn title(&self) -> Doubt {
         let lines = self.rows[..self.top.title_rows].last()?.end.lines;
-        Some((0, format!("is left out as a title; pass `--skip-rows {lines}` to confirm that")))
+        let way_out = match self.role {
+            Role::Edges => format!("pass `--skip-rows {lines}` to confirm that"),
+            Role::Nodes => "remove it, or make it a comment, to confirm that".into(),
+        };
+        Some((0, format!("is left out as a title; {way_out}")))
     }
 
     fn row_taken_for_data(&self) -> Doubt {
@@ -99,4 +104,19 @@ impl Guess<'_> {
         (self.rows.iter().all(is_triple) && distinct(1).len() < distinct(2).len())
             .then(|| (0, doubt.into()))
     }
+}
+
+/// Whether ids that turn out to be text deserve a warning: those of the first row, or of half the
+/// rows, are integers. So are those like `7.0`, which is how data frames write integers near nulls.
+pub fn look_like_integers(rows: &[SampleRow], columns: &Columns) -> bool {
+    let is_integer = |id: &String| {
+        let whole = id.strip_suffix(".0").unwrap_or(id);
+        parse_integer(whole.as_bytes()).is_some()
+    };
+    let has_integers = |row: &&SampleRow| {
+        columns.ids.iter().all(|column| row.cells.get(column.index).is_some_and(is_integer))
+    };
+    rows.first().is_some_and(|first| {
+        has_integers(&first) || 2 * rows.iter().filter(has_integers).count() >= rows.len()
+    })
 }

@@ -10,7 +10,6 @@ use super::read::has_replacement;
 use super::scan::find_marks;
 use super::table::Table;
 use crate::formats::builder::{Builder, Signs};
-use crate::formats::cell::Cell;
 use crate::formats::columns::Columns;
 use crate::formats::numbers::{align_digits, join_digits, parse_integer};
 use crate::graph::{MAX_ID_BYTES, Span, WeightType};
@@ -77,7 +76,7 @@ impl Block<'_> {
         }
         if let Some(column) = &columns.weight {
             table.gather([column.index], &mut builder.weights, |start, end| {
-                Cell::Untyped(trim_blanks(&text[start..end])).weight(weight_type).ok()
+                file.weight_cell(trim_blanks(&text[start..end])).weight(weight_type).ok()
             })?;
         }
         Some(())

@@ -56,10 +56,22 @@ impl Top {
         Top { doubtful: named.or(rows[0].is_words().then_some(0)), ..Top::default() }
     }
 
-    /// A list of nodes has no title. Its first row is doubted only if the edges have a header.
+    /// A node may be called `name`, so a title is only believed above a header that heads integers.
+    /// The first row is doubted only if the edges have a header.
     pub fn of_nodes(rows: &[SampleRow], input: &Input, edges_have_header: bool) -> Top {
         let has_header = input.header != Some(false)
             && (is_header(input, Role::Nodes, &rows[0].cells) || heads_integers(rows));
+        let is_titled = |&index: &usize| {
+            is_header(input, Role::Nodes, &rows[index].cells)
+                && heads_integers(&rows[index..])
+                && rows[..index].iter().all(SampleRow::is_words)
+        };
+        if !has_header
+            && input.header != Some(false)
+            && let Some(title_rows) = (1..rows.len().min(MAX_TITLE_ROWS + 1)).find(is_titled)
+        {
+            return Top { title_rows, has_header: true, doubtful: None };
+        }
         let is_doubtful = !has_header && edges_have_header && rows[0].is_words();
         Top { title_rows: 0, has_header, doubtful: is_doubtful.then_some(0) }
     }

@@ -22,6 +22,7 @@ use self::dialect::Dialect;
 pub use self::matrix::Matrix;
 pub use self::sniff::open;
 use self::storage::Storage;
+use super::cell::Cell;
 
 /// The longest row or comment, with its line end and any line ends inside quotes.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
@@ -41,6 +42,7 @@ pub struct TextFile {
     width: usize,
     /// A row may have more fields than that.
     is_ragged: bool,
+    has_decimal_comma: bool,
     /// The mean length of the first rows.
     row_bytes: usize,
     /// A hash of the header's names.
@@ -48,6 +50,13 @@ pub struct TextFile {
     /// A hash of a first row that was taken for data, but could be a header.
     pub doubtful_row: Option<u64>,
     pub matrix: Option<Matrix>,
+}
+
+impl TextFile {
+    #[inline(always)]
+    fn weight_cell<'a>(&self, field: &'a [u8]) -> Cell<'a> {
+        if self.has_decimal_comma { Cell::DecimalComma(field) } else { Cell::Untyped(field) }
+    }
 }
 
 /// What lies above some line of a file.

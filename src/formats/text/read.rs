@@ -208,6 +208,7 @@ impl TextFile {
                 None if self.storage.is_transcoded() && has_replacement(field) => {
                     Err(Expected::Unicode)
                 }
+                None if slot == columns.ids.len() => Ok(self.weight_cell(field)),
                 None => Ok(Cell::Untyped(field)),
             };
             match checked {
@@ -227,12 +228,12 @@ impl TextFile {
             return;
         }
         let columns = &sink.source.columns;
-        let cell = |row, index| Cell::Untyped(Row::field(row, index));
         let is_row = self.dialect.split_fields(written, true, row).is_some()
             && row.len() == self.width
-            && columns.ids.iter().all(|column| cell(row, column.index).id().is_ok())
-            && (columns.weight.iter())
-                .all(|column| cell(row, column.index).weight(sink.rules.weight_type).is_ok());
+            && columns.ids.iter().all(|column| Cell::Untyped(row.field(column.index)).id().is_ok())
+            && (columns.weight.iter()).all(|column| {
+                self.weight_cell(row.field(column.index)).weight(sink.rules.weight_type).is_ok()
+            });
         if is_row {
             let sighting = sink.sighting(line, excerpt(written.trim_ascii_end()));
             sink.tally.row_like_comment = Some(sighting);

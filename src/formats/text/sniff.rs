@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::delimiter::{self, TAB, USUAL};
 use super::dialect::{Dialect, trim_blanks};
-use super::doubts::Guess;
+use super::doubts::{Guess, look_like_integers};
 use super::header::Top;
 use super::lines::first_line;
 use super::matrix::{Matrix, is_banner};
@@ -20,7 +20,6 @@ use crate::formats::columns::{Columns, Role};
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
 use crate::formats::listing::StoredFile;
-use crate::formats::numbers::parse_integer;
 use crate::formats::options::{Comment, Delimiter, Quote};
 use crate::formats::problem::ColumnProblem;
 use crate::formats::source::{Format, Source};
@@ -150,6 +149,7 @@ impl Head<'_> {
         self.preamble = above.last().map_or(first.start, |row| row.end);
         let mut text = self.text_file(dialect, width);
         text.row_bytes = ((end.bytes - self.preamble.bytes) as usize / data.len().max(1)).max(4);
+        text.has_decimal_comma = self.input.decimal_comma;
         let hash = |row: &SampleRow| xxh3_64(row.cells.join("\n").as_bytes());
         text.header = header.map(hash);
         text.doubtful_row = (top.doubtful == Some(0)).then(|| hash(first));
@@ -158,10 +158,7 @@ impl Head<'_> {
             true => data.len() as u64,
             false => (self.storage.estimated_len(&self.file) / text.row_bytes as u64).max(1),
         };
-        let starts_with_integers = data.first().is_some_and(|row| {
-            let mut ids = columns.ids.iter().map(|column| row.cells.get(column.index));
-            ids.all(|id| id.is_some_and(|id| parse_integer(id.as_bytes()).is_some()))
-        });
+        let starts_with_integers = look_like_integers(data, &columns);
         Ok(Source { estimated_rows, starts_with_integers, warnings, ..self.source(text, columns) })
     }
 
@@ -245,6 +242,7 @@ impl Head<'_> {
             extent: len.map(|len| len.saturating_sub(self.preamble.bytes)),
             width,
             is_ragged: self.input.ragged,
+            has_decimal_comma: false,
             row_bytes: 16,
             header: None,
             doubtful_row: None,
