@@ -25,7 +25,7 @@ pub fn aspects(
     processes: usize,
     workers: usize,
 ) -> Result<Aspects> {
-    let files = plan.sources.files();
+    let files = plan.sources.stored_paths();
     let (mut samples, mut bytes) = (Xxh3Default::new(), 0);
     for path in &files {
         bytes += sample(path, &mut samples).cannot("read", path)?;
@@ -74,7 +74,7 @@ fn sample(path: &Path, hasher: &mut Xxh3Default) -> std::io::Result<u64> {
 pub fn fingerprint(aspects: &Aspects, plan: &Plan, budget: &Budget) -> Result<u128> {
     let mut hasher = Xxh3Default::new();
     (aspects, budget.work_bytes).hash(&mut hasher);
-    for path in plan.sources.files() {
+    for path in plan.sources.stored_paths() {
         let metadata = path.metadata().cannot("read", &path)?;
         // Unlike the time of modification, the time of change cannot be copied or set back.
         (&path, metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);

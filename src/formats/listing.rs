@@ -16,7 +16,7 @@ use super::problem::ColumnProblem;
 pub struct StoredFile {
     /// What messages call it.
     pub name: PathBuf,
-    path: PathBuf,
+    pub path: PathBuf,
     pub size: u64,
 }
 

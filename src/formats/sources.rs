@@ -92,6 +92,11 @@ impl Sources {
         self.sources.iter().map(|source| source.file.name.clone()).collect()
     }
 
+    /// Where the bytes of each of those are: for standard input, in its copy.
+    pub fn stored_paths(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(|source| source.file.path.clone()).collect()
+    }
+
     /// The size of all files as stored. [`Reading::deliver`] counts up to it, except for what
     /// follows a file's last row.
     pub fn total_bytes(&self) -> u64 {
