@@ -3,6 +3,7 @@
 mod cluster;
 mod commands;
 mod faults;
+mod inputs;
 mod memory;
 mod model;
 mod random;

@@ -1,0 +1,125 @@
+//! Parquet tables. `tests/python` has those that pyarrow, Polars and DuckDB write.
+
+use std::sync::Arc;
+
+use parquet::basic::Compression;
+use parquet::column::writer::ColumnWriter;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+
+use super::{TRIANGLE, build, edges, holding, refuses};
+use crate::support::Sandbox;
+
+/// A table of optional `fields`. A row's cells have spaces between them, and `_` is a null.
+pub fn parquet(fields: &str, rows: &[&str]) -> Vec<u8> {
+    written_with(WriterProperties::builder(), fields, rows)
+}
+
+fn written_with(properties: WriterPropertiesBuilder, fields: &str, rows: &[&str]) -> Vec<u8> {
+    let schema = parse_message_type(&format!("message table {{ {fields} }}")).unwrap();
+    let file = SerializedFileWriter::new(Vec::new(), schema.into(), Arc::new(properties.build()));
+    let mut file = file.unwrap();
+    for rows in rows.chunks(2) {
+        let mut rows: Vec<_> = rows.iter().map(|row| row.split(' ')).collect();
+        let mut group = file.next_row_group().unwrap();
+        while let Some(mut column) = group.next_column().unwrap() {
+            rows.iter_mut().for_each(|row| write_cell(column.untyped(), row.next().unwrap()));
+            column.close().unwrap();
+        }
+        group.close().unwrap();
+    }
+    file.into_inner().unwrap()
+}
+
+fn write_cell(column: &mut ColumnWriter, cell: &str) {
+    let level = [i16::from(cell != "_")];
+    let (integer, float) = (cell.parse::<i128>().unwrap_or(0), cell.parse::<f64>().unwrap_or(0.0));
+    let levels = Some(&level[..]);
+    let written = match column {
+        ColumnWriter::Int32ColumnWriter(to) => to.write_batch(&[integer as i32], levels, None),
+        ColumnWriter::Int64ColumnWriter(to) => to.write_batch(&[integer as i64], levels, None),
+        ColumnWriter::FloatColumnWriter(to) => to.write_batch(&[float as f32], levels, None),
+        ColumnWriter::DoubleColumnWriter(to) => to.write_batch(&[float], levels, None),
+        ColumnWriter::ByteArrayColumnWriter(to) => to.write_batch(&[cell.into()], levels, None),
+        _ => unimplemented!("no test needs this type"),
+    };
+    written.unwrap();
+}
+
+#[test]
+fn integers_of_every_width_and_sign_keep_their_value() {
+    for bits in [8, 16, 32, 64] {
+        let half = 1i128 << (bits - 1);
+        for (is_signed, least, most) in [(true, -half, half - 1), (false, 0, 2 * half - 1)] {
+            let field = |name| {
+                format!("optional int{} {name} (INTEGER({bits},{is_signed}));", bits.max(32))
+            };
+            let table = parquet(&(field("a") + &field("b")), &[&format!("{least} {most}")]);
+            assert_eq!(edges(table, ""), format!("{least}>{most}"));
+        }
+    }
+}
+
+#[test]
+fn each_codec_is_read_with_and_without_a_dictionary() {
+    for codec in [
+        Compression::UNCOMPRESSED,
+        Compression::SNAPPY,
+        Compression::GZIP(Default::default()),
+        Compression::ZSTD(Default::default()),
+        Compression::LZ4,
+        Compression::LZ4_RAW,
+    ] {
+        for has_dictionary in [false, true] {
+            let properties = WriterProperties::builder()
+                .set_compression(codec)
+                .set_dictionary_enabled(has_dictionary);
+            let fields = "optional binary src (STRING); optional int64 dst;";
+            let table = written_with(properties, fields, &["1 2", "2 30", "30 1"]);
+            assert_eq!(edges(table, ""), TRIANGLE, "{codec}");
+        }
+    }
+}
+
+#[test]
+fn weights_keep_their_type_unless_another_is_asked_for() {
+    for (kind, flags, weight_type, expected) in [
+        ("float", "", "f32", "1>2:3.0"),
+        ("double", "", "f64", "1>2:3.0"),
+        ("int32", "", "i64", "1>2:3"),
+        ("int32", "--weight-type f32", "f32", "1>2:3.0"),
+    ] {
+        let fields = format!("optional {kind} weight; optional int64 to; optional int64 from;");
+        let built = build(&holding(parquet(&fields, &["3 2 1"])), &format!("f {flags}"));
+        assert_eq!(built.edges, expected);
+        assert_eq!(built.manifest["weight_type"], weight_type);
+    }
+}
+
+#[test]
+fn a_null_is_a_bad_row_only_in_a_column_that_is_read() {
+    let fields = "optional int64 src; optional int64 dst; optional int32 day (DATE);";
+    let sandbox = holding(parquet(fields, &["1 2 _", "2 30 5", "7 _ 5", "30 1 _", "_ 8 5"]));
+    refuses(&sandbox, "f", &["f: row 3: column 2 (dst) is null", "--bad-rows skip"]);
+    let built = build(&sandbox, "f --bad-rows skip");
+    assert_eq!((&*built.edges, built.count("rows_rejected")), (TRIANGLE, 2));
+    refuses(&sandbox, "f --dst day", &["\"day\" is of type date", "cast ids"]);
+}
+
+#[test]
+fn a_folder_from_spark_is_one_table() {
+    let (sandbox, fields) = (Sandbox::new(), "optional int64 src; optional int64 dst;");
+    sandbox.write("t/part-00000.snappy.parquet", parquet(fields, &[]));
+    sandbox.write("t/part-00001.snappy.parquet", parquet(fields, &["1 2"]));
+    sandbox.write("t/part-00002.snappy.parquet", parquet(fields, &["2 30", "30 1"]));
+    sandbox.write("t/_common_metadata", parquet(fields, &[]));
+    sandbox.write("t/_SUCCESS", "");
+    assert_eq!(build(&sandbox, "t").edges, TRIANGLE);
+}
+
+#[test]
+fn a_table_that_is_cut_short_is_an_error() {
+    let table = parquet("optional int64 src; optional int64 dst;", &["1 2"]);
+    refuses(&holding(&table[..table.len() - 9]), "f", &["f: damaged or incomplete Parquet file"]);
+}
