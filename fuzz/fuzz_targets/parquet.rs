@@ -1,0 +1,8 @@
+//! Damaged Parquet files give rows or an error, in little memory. Start it from real files.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    if file.starts_with(b"PAR1\x15") {
+        graphmill::harness::check_survives(file);
+    }
+});
