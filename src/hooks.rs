@@ -14,6 +14,11 @@ pub fn max_int32_nodes() -> u64 {
         .unwrap_or(i32::MAX as u64)
 }
 
+/// Replaces the fewest rows that `--device auto` gives to a GPU.
+pub fn min_gpu_rows() -> Option<u64> {
+    lever("GRAPHMILL_TEST_GPU_ROWS")?.parse().ok()
+}
+
 /// Fails if `GRAPHMILL_TEST_FAULT` is `"HOW POINT WORKER"` for this point and worker.
 pub fn fault_point(point: &str, worker: usize) -> Result<()> {
     let Some(fault) = lever("GRAPHMILL_TEST_FAULT") else { return Ok(()) };

@@ -3,7 +3,7 @@
 use crate::device::{Cpu, Device};
 use crate::job::{Config, DeviceChoice, Seat};
 use crate::memory::{Budget, Tenants, default_limit, peak_resident_bytes};
-use crate::{Error, Result, gpu};
+use crate::{Error, Result, gpu, hooks};
 
 const MAX_WORKERS: usize = 1024;
 
@@ -44,10 +44,11 @@ impl Resources {
             ));
         }
         let budget = Budget::new(limit, tenants(workers))?;
+        let too_small = rows < hooks::min_gpu_rows().unwrap_or(MIN_GPU_ROWS);
         let device_fallback = match config.device.unwrap_or_default() {
             DeviceChoice::Cpu => None,
             DeviceChoice::Cuda => return Self::claim_gpus(limit, tenants(workers), seat),
-            DeviceChoice::Auto if rows < MIN_GPU_ROWS && gpu::driver_is_installed() => {
+            DeviceChoice::Auto if too_small && gpu::driver_is_installed() => {
                 Some("the input is too small to gain from a GPU".into())
             }
             DeviceChoice::Auto => match Self::claim_gpus(limit, tenants(workers), seat) {

@@ -36,9 +36,14 @@ impl CardInfo {
         Ok(CardInfo { ordinal: ordinal as usize, name, capability: (major, minor) })
     }
 
+    /// What to call it in a sentence.
+    pub fn in_words(&self) -> String {
+        format!("the {} at cuda:{}", self.name, self.ordinal)
+    }
+
     /// Blames this card for an `error` that the driver gave while starting it.
     pub fn unusable(&self, error: DriverError) -> GpuError {
-        GpuError::Unusable { device: self.to_string(), cause: cause(error) }
+        GpuError::Unusable { device: self.in_words(), cause: cause(error) }
     }
 }
 
@@ -61,7 +66,7 @@ pub fn discover() -> Result<Vec<CardInfo>> {
     match old.first() {
         _ if !usable.is_empty() => Ok(usable),
         Some(card @ &CardInfo { capability: (major, minor), .. }) => {
-            Err(GpuError::OldCard { device: card.to_string(), major, minor })
+            Err(GpuError::OldCard { device: card.in_words(), major, minor })
         }
         None => Err(GpuError::NoDevice),
     }
@@ -133,7 +138,7 @@ impl Card {
         let mut functions = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
         if !functions.contains_key(kernel) {
             let failed = |error| GpuError::ModuleLoad {
-                device: self.info.to_string(),
+                device: self.info.in_words(),
                 module: module.name,
                 cause: cause(error),
             };

@@ -3,12 +3,14 @@
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
 
-/// Why a GPU is unusable, or how it failed. A `device` is a name such as `cuda:0 (NVIDIA H100)`.
+/// Why a GPU is unusable, or how it failed. A `device` reads `the NVIDIA H100 at cuda:0`.
+///
+/// No message has parentheses, since a summary shows it inside a pair.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GpuError {
     /// The NVIDIA driver is not installed.
-    #[error("no NVIDIA driver was found (libcuda.so)")]
+    #[error("no NVIDIA driver was found")]
     NoDriver,
 
     /// The driver cannot load the kernels' version of PTX.
@@ -116,7 +118,7 @@ impl From<DriverError> for GpuError {
 /// The driver's words for an error, and the name to search for.
 pub fn cause(error: DriverError) -> String {
     match error.error_string() {
-        Ok(text) => format!("{} ({:?})", text.to_string_lossy(), error.0),
+        Ok(text) => format!("{}, {:?}", text.to_string_lossy(), error.0),
         Err(_) => format!("{:?}", error.0),
     }
 }

@@ -52,7 +52,7 @@ pub fn open(
         card.load(kernels::JOB_MODULES)?;
         let share = card.memory_share(sharers_per_card).map_err(|error| info.unusable(error))?;
         if share < device::MIN_MEMORY {
-            return Err(GpuError::TooLittleMemory { device: info.to_string(), bytes: share });
+            return Err(GpuError::TooLittleMemory { device: info.in_words(), bytes: share });
         }
         cards.push((card, share));
     }

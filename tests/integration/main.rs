@@ -2,7 +2,10 @@
 
 mod cluster;
 mod commands;
+#[path = "../standin/choose.rs"]
+mod driver;
 mod faults;
+mod gpu;
 mod inputs;
 mod memory;
 mod model;
