@@ -47,6 +47,7 @@ fn each_doubt_is_a_warning_that_names_the_line_and_the_flag() {
         ("1,2\n3,4\n5,6.0\n7,x\n", "1>2 3>4 5>6.0 7>x", "f:3:", "\"6.0\""),
         ("1,NaN\n3,4\n5,6\n", "1>NaN 3>4 5>6", "f:1:", "\"NaN\""),
         ("src,dst\n1,2.0\n2,1.0\n", "1>2.0 2>1.0", "f:2:", "\"2.0\""),
+        ("1.2E+11,1\n2,1.2E+11\n", "1.2E+11>1 2>1.2E+11", "f:1:", "\"1.2E+11\""),
         ("", "", "f:", "no edges"),
     ] {
         let read = read(text, "").unwrap();

@@ -107,11 +107,12 @@ impl Guess<'_> {
 }
 
 /// Whether ids that turn out to be text deserve a warning: those of the first row, or of half the
-/// rows, are integers. So are those like `7.0`, which is how data frames write integers near nulls.
+/// rows, are integers. So are a data frame's `7.0` and a spreadsheet's `1.2E+11`: they once were.
 pub fn look_like_integers(rows: &[SampleRow], columns: &Columns) -> bool {
     let is_integer = |id: &String| {
         let whole = id.strip_suffix(".0").unwrap_or(id);
-        parse_integer(whole.as_bytes()).is_some()
+        let has_exponent = id.contains('+') && id.contains('.') && id.parse::<f64>().is_ok();
+        has_exponent || parse_integer(whole.as_bytes()).is_some()
     };
     let has_integers = |row: &&SampleRow| {
         columns.ids.iter().all(|column| row.cells.get(column.index).is_some_and(is_integer))
