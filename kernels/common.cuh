@@ -8,6 +8,7 @@
 using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
+using f64 = double;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(BLOCK_THREADS) void
 #define INLINE __device__ __forceinline__
@@ -39,3 +40,17 @@ INLINE T warp_reduce(T value, Combine combine) {
     }
     return value;
 }
+
+// The first of `low..high` for which `below` is false, as it is from there on.
+template <typename T, typename Below>
+INLINE T partition_point(T low, T high, Below below) {
+    while (low < high) {
+        const T middle = (low + high) / 2;
+        if (below(middle)) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+// The key of a pair whose `minor` coordinate is below `extent`. Keys order as pairs do.
+INLINE u64 flat_key(u64 major, u64 minor, u64 extent) { return major * extent + minor; }

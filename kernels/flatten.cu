@@ -17,17 +17,6 @@ struct alignas(16) Start {
 
 constexpr u32 BUCKET_BITS = 16;
 
-// The first of `low..high` for which `below` is false, as it is from there on.
-template <typename Below>
-INLINE u32 partition_point(u32 low, u32 high, Below below) {
-    while (low < high) {
-        const u32 middle = (low + high) / 2;
-        if (below(middle)) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
 // One thread for each edge. Requires every local number to be below the length of `numbers`.
 KERNEL flatten_keys(
     u32 count, const Edge* edges, const u64* numbers, u32 num_buckets, const Start* starts,
@@ -37,11 +26,11 @@ KERNEL flatten_keys(
     if (i >= count) return;
     const Edge edge = edges[i];
     const u64 row = numbers[edge.row], col = numbers[edge.col];
-    const u32 bucket = partition_point(1, num_buckets, [&](u32 other) {
+    const u32 bucket = partition_point<u32>(1, num_buckets, [&](u32 other) {
         const Start start = starts[other];
         return start.row < row || (start.row == row && start.col <= col);
     }) - 1;
-    keys[i] = (row - starts[bucket].row) << col_bits | col;
+    keys[i] = flat_key(row - starts[bucket].row, col, 1ull << col_bits);
     tags[i] = u64(i) << BUCKET_BITS | bucket;
 }
 
@@ -58,6 +47,6 @@ KERNEL flatten_group(u32 count, const u64* tags, const u64* keys, u64* grouped, 
 KERNEL flatten_offsets(u32 count, u32 num_tags, const u64* tags, u32* offsets) {
     const u32 bucket = global_thread();
     if (bucket >= count) return;
-    offsets[bucket] =
-        partition_point(0, num_tags, [&](u32 i) { return tags[i] % (1 << BUCKET_BITS) < bucket; });
+    auto is_earlier = [&](u32 i) { return tags[i] % (1 << BUCKET_BITS) < bucket; };
+    offsets[bucket] = partition_point<u32>(0, num_tags, is_earlier);
 }

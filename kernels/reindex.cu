@@ -7,31 +7,15 @@
 // One thread for each id of the batch.
 
 #include "marks.cuh"
-#include "xxh64.cuh"
+#include "table.cuh"
 
-// A fresh slot is all ones. The id that looks like a fresh slot has the extra one at the end.
-struct alignas(16) Slot {
-    u64 id;
-    u32 number;
-};
-constexpr u64 VACANT = ~0ull;
-
-// Ids may have been shared out by their hash with seed 0, which would crowd them together here.
-constexpr u64 TABLE_SEED = 1;
-
-// Finds or claims the slot of `id` by linear probing. Traps if the table is full.
+// Finds or claims the slot of `id`.
 INLINE u32 claim(Slot* table, u32 capacity, u64 id) {
-    if (id == VACANT) return capacity;
-    u32 slot = __umulhi(xxh64(id, TABLE_SEED) >> 32, capacity);
-    for (u32 probes = 0; probes < capacity; ++probes) {
+    return probe(capacity, id, [&](u32 slot) {
         // Reading before each atomic keeps the many occurrences of a hub from queueing.
-        u64 owner = peek(&table[slot].id);
-        if (owner == VACANT) owner = atomicCAS(&table[slot].id, VACANT, id);
-        if (owner == VACANT || owner == id) return slot;
-        slot = slot + 1 == capacity ? 0 : slot + 1;
-    }
-    __trap();
-    return capacity;
+        const u64 owner = peek(&table[slot].id);
+        return owner == VACANT ? atomicCAS(&table[slot].id, VACANT, id) : owner;
+    });
 }
 
 // Places each id's bid and notes its slot. Requires `table` to hold `capacity + 1` slots.

@@ -18,3 +18,6 @@ constexpr unsigned SORT_TILE = 5760;
 
 // Key bits that one pass sorts by.
 constexpr unsigned RADIX_BITS = 8;
+
+// Threads that share one sum of a dot product. This one does decide the order of its additions.
+constexpr unsigned DOT_THREADS = 8;

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,13 +18,26 @@ PLANTED = ROOT / "tests/standin/kernels"
 ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
 
 # The most registers and bytes of shared memory. A sorting pass must fit twice on a multiprocessor,
-# and any other kernel must leave room for at least 1,536 threads there.
-BUDGETS = {"sort_keys": (80, 48 << 10), "sort_pairs": (80, 48 << 10)}
+# LABOR's kernels, which are bound by arithmetic, must leave room for 1,024 threads there, and any
+# other kernel for 1,536.
+BUDGETS = {
+    "sort_keys": (80, 48 << 10),
+    "sort_pairs": (80, 48 << 10),
+    "labor_solve": (56, 0),
+    "labor_variates": (56, 0),
+}
 DEFAULT_BUDGET = (40, 20 << 10)
 
 
 def ptx_path(source: Path) -> Path:
     return source.parent / "ptx" / f"{source.stem}.ptx"
+
+
+def without_unused_globals(ptx: str) -> str:
+    """NVRTC declares every `constexpr` of every header, so a new one would change all modules."""
+    uses = Counter(re.findall(r"[\w$]+", ptx))
+    declaration = re.compile(r"^\.global .*? ([\w$]+)(?:\[\d+\])?(?: = .*)?;\n", re.MULTILINE)
+    return declaration.sub(lambda line: line[0] if uses[line[1]] > 1 else "", ptx)
 
 
 def excesses(ptx: Path, architecture: str) -> Iterator[str]:
@@ -57,7 +71,7 @@ def main() -> None:
     sources = sorted([*SHIPPED.glob("*.cu"), *PLANTED.glob("*.cu")])
     problems: list[str] = []
     for source in sources:
-        ptx, path = nvrtc.compile(source), ptx_path(source)
+        ptx, path = without_unused_globals(nvrtc.compile(source)), ptx_path(source)
         if path.exists() and path.read_text() == ptx:
             continue
         if check:

@@ -58,6 +58,7 @@ class Nvrtc:
         self.options = [
             "-arch=compute_75",
             "-std=c++17",
+            "-default-device",  # Without it, a generic lambda is taken for host code.
             "--fmad=false",  # A fused multiply-add would round differently from the CPU.
             *(f"-I{folder}" for folder in (*folders, root / "cuda_runtime/include")),
         ]

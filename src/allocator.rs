@@ -5,9 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-/// Hash tables and other blocks of this size get huge pages. They are read at random, which with
-/// small pages misses the TLB, and page faults are dear on virtual machines.
-const HUGE_BYTES: usize = 4 << 20;
+use crate::huge_pages::advise;
 
 pub struct HugePages;
 
@@ -32,19 +30,6 @@ unsafe impl GlobalAlloc for HugePages {
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(block, layout) }
     }
-}
-
-#[inline]
-fn advise(block: *mut u8, size: usize) -> *mut u8 {
-    if size >= HUGE_BYTES && !block.is_null() {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the range is the block's pages, and this advice is only a hint.
-        unsafe {
-            let lead = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            libc::madvise(block.wrapping_sub(lead).cast(), lead + size, libc::MADV_HUGEPAGE);
-        }
-    }
-    block
 }
 
 /// Makes glibc give large blocks back when they are freed. By default it raises this threshold as

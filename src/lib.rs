@@ -2,7 +2,8 @@
 //! clusters, and with the same bytes on all of them.
 //!
 //! A [`Job`] says what to compute and a [`Config`] where. [`run`] builds the graph, a [`Runner`]
-//! does so with progress and a way to stop, and [`Graph`] opens the result.
+//! does so with progress and a way to stop, and [`Graph`] opens the result. [`sparse`] has the operators
+//! on matrices in memory.
 //!
 //! ```
 //! use graphmill::{Config, Graph, Job};
@@ -33,6 +34,7 @@
 //! | `ops` | Reindexing, hashing, flattening, sorting and coalescing, on plain slices. |
 //! | `device`, `gpu` | One interface to those operators, on a CPU or through CUDA. |
 //! | `formats` | Readers of edge files. |
+//! | [`sparse`] | The operator library: matrices, samplers and products, on any device. |
 //! | `memory` | The budget, and pages that spill. |
 //! | `job` | Jobs and configs as written, and the checked plan. |
 //! | `store` | The output: its files, its commit, and reading it back. |
@@ -52,9 +54,11 @@ mod formats;
 mod gpu;
 mod graph;
 mod hooks;
+mod huge_pages;
 mod job;
 mod memory;
 mod ops;
+pub mod sparse;
 mod store;
 
 pub use cluster::ClusterError;

@@ -1,6 +1,7 @@
 //! The `graphmill` program.
 
 mod allocator;
+mod huge_pages;
 
 #[global_allocator]
 static ALLOCATOR: allocator::HugePages = allocator::HugePages;

@@ -11,6 +11,7 @@
 mod builder;
 mod cell;
 mod columns;
+pub mod dgl;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod harness;

@@ -20,7 +20,7 @@ const LEAST_CAPABILITY: (i32, i32) = (7, 5);
 /// What is known of a card before a context is made on it, which takes up to a second.
 #[derive(Debug, Clone)]
 pub struct CardInfo {
-    ordinal: usize,
+    pub ordinal: usize,
     name: String,
     capability: (i32, i32),
 }

@@ -26,6 +26,15 @@ pub enum GpuError {
     #[error("the NVIDIA driver found no GPU")]
     NoDevice,
 
+    /// The GPU that was asked for is not there, or is too old.
+    #[error("there is no usable GPU numbered {ordinal}, only {usable:?}")]
+    NoSuchDevice {
+        /// The number that was asked for.
+        ordinal: usize,
+        /// Those of the usable cards.
+        usable: Vec<usize>,
+    },
+
     /// Every card is older than the kernels' target.
     #[error("{device} has compute capability {major}.{minor}, and graphmill needs 7.5 or later")]
     OldCard {
@@ -94,7 +103,9 @@ impl GpuError {
             Self::NoDriver | Self::OldDriver { .. } | Self::ModuleLoad { .. } => {
                 "install NVIDIA's driver, version 525 or later"
             }
-            Self::NoDevice => "check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
+            Self::NoDevice | Self::NoSuchDevice { .. } => {
+                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
+            }
             Self::OldCard { .. } => "use a Turing card or a newer one",
             Self::Unusable { .. } | Self::Failed { .. } => "check the card with `nvidia-smi`",
             Self::TooLittleMemory { .. } | Self::OutOfMemory => {

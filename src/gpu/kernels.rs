@@ -3,13 +3,14 @@
 //! The driver checks neither the number nor the types of a launch's arguments, so a test holds the
 //! table below to the PTX and to its source. Every kernel's first parameter is a count, from which
 //! its launcher works out the grid. A launcher is unsafe because nothing bounds a kernel's
-//! accesses: its requirements are in `kernels/`, above its definition.
+//! accesses: its requirements are in `kernels/`, above its definition. Those marked `checked`
+//! reach memory only through a [`View`], which does bound them, and are safe.
 
-use cudarc::driver::{CudaSlice, LaunchArgs, PushKernelArg};
+use cudarc::driver::{CudaSlice, DeviceRepr, LaunchArgs, PushKernelArg};
 
-use super::Result;
 use super::stream::Stream;
-use super::tiles::{BLOCK_THREADS, SCAN_TILE, SORT_THREADS, SORT_TILE, SURVEY_TILE};
+use super::tiles::{BLOCK_THREADS, DOT_THREADS, SCAN_TILE, SORT_THREADS, SORT_TILE, SURVEY_TILE};
+use super::{Result, View};
 
 /// One file of `kernels/`. Its name is also that of its family in the counts of launches.
 pub struct Module {
@@ -34,17 +35,17 @@ pub trait Argument {
     fn push_to<'a>(&'a mut self, launch: &mut LaunchArgs<'a>);
 }
 
-impl Argument for u32 {
-    fn push_to<'a>(&'a mut self, launch: &mut LaunchArgs<'a>) {
-        launch.arg(&*self);
-    }
+macro_rules! passed_by_value {
+    ($($ty:ty),+) => {$(
+        impl Argument for $ty {
+            fn push_to<'a>(&'a mut self, launch: &mut LaunchArgs<'a>) {
+                launch.arg(&*self);
+            }
+        }
+    )+};
 }
 
-impl Argument for u64 {
-    fn push_to<'a>(&'a mut self, launch: &mut LaunchArgs<'a>) {
-        launch.arg(&*self);
-    }
-}
+passed_by_value!(u32, u64, i64, f64, View<'_>, Operand<'_>);
 
 impl<T> Argument for In<'_, T> {
     fn push_to<'a>(&'a mut self, launch: &mut LaunchArgs<'a>) {
@@ -70,12 +71,41 @@ pub type Start = [u64; 2];
 /// An id and its number, in the reindexing table.
 pub type Slot = [u64; 2];
 
+/// An operand of a product, which `kernels/product.cu` explains.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Operand<'a> {
+    pub values: View<'a>,
+    pub offsets: View<'a>,
+    pub rows: View<'a>,
+    pub width: u64,
+}
+
+// SAFETY: it is all words, in the order in which the kernels declare them.
+unsafe impl DeviceRepr for Operand<'_> {}
+
+macro_rules! launcher {
+    ([] $($rest:tt)+) => { launcher!([unsafe fn] $($rest)+); };
+    ([checked] $($rest:tt)+) => { launcher!([fn] $($rest)+); };
+    ([$($keyword:tt)+] $MODULE:ident $kernel:ident($($name:ident: $ty:ty),*)) => {
+        #[allow(clippy::too_many_arguments)]
+        pub $($keyword)+ $kernel(stream: &Stream, count: usize, $(mut $name: $ty),*) -> Result<()> {
+            let arguments: &mut [&mut dyn Argument] = &mut [$(&mut $name),*];
+            // SAFETY: the parameters are the kernel's. It checks the rest, or the caller promises it.
+            unsafe { stream.launch(&$MODULE, &$kernel::KERNEL, count, arguments) }
+        }
+    };
+}
+
 /// Declares modules of `kernel[items for each block, threads](parameters after the count)`.
 /// Both sizes are `BLOCK_THREADS` where they are left out.
 macro_rules! modules {
     ($($MODULE:ident = $module:literal {
-        $($kernel:ident$([$tile:expr $(, $threads:expr)?])?($($name:ident: $ty:ty),*);)+
+        $($(#[$checked:tt])? $kernel:ident$([$tile:expr $(, $threads:expr)?])?(
+            $($name:ident: $ty:ty),*
+        );)+
     })+) => {
+        #[cfg(test)]
         pub const MODULES: &[&Module] = &[$(&$MODULE),+];
         $(
             static $MODULE: Module = Module {
@@ -95,14 +125,7 @@ macro_rules! modules {
                     };
                 }
 
-                #[allow(clippy::too_many_arguments)]
-                pub unsafe fn $kernel(
-                    stream: &Stream, count: usize, $(mut $name: $ty),*
-                ) -> Result<()> {
-                    let arguments: &mut [&mut dyn Argument] = &mut [$(&mut $name),*];
-                    // SAFETY: the parameters are the kernel's, and the caller promises the rest.
-                    unsafe { stream.launch(&$MODULE, &$kernel::KERNEL, count, arguments) }
-                }
+                launcher!([$($checked)?] $MODULE $kernel($($name: $ty),*));
             )+
         )+
     };
@@ -111,6 +134,9 @@ macro_rules! modules {
 /// The modules that a job cannot do without. Any others are loaded by their first launch.
 pub const JOB_MODULES: &[&Module] =
     &[&COALESCE, &CSR, &FLATTEN, &GATHER, &HASH, &REINDEX, &SCAN, &SORT];
+
+/// The module without which the operator library can do nothing.
+pub const LIBRARY_MODULES: &[&Module] = &[&COLUMN];
 
 modules! {
     COALESCE = "coalesce" {
@@ -165,6 +191,44 @@ modules! {
         sort_pairs[SORT_TILE, SORT_THREADS](
             pass: u32, shift: u32, width: u32, bins: In<u32>, progress: Out<u32>, keys: In<u64>,
             keys_out: Out<u64>, values: In<u32>, values_out: Out<u32>
+        );
+    }
+
+    COLUMN = "column" {
+        #[checked] column_sequence(first: i64, step: i64, out: View);
+        #[checked] column_map(op: u32, a: View, b: View, scalar: i64, out: View);
+        #[checked] column_flatten(major: View, minor: View, extent: u64, out: View);
+        #[checked] column_gather(index: View, column: View, out: View);
+        #[checked] column_scatter(rule: u32, index: View, values: View, out: View);
+        column_mark(column: View, low: i64, high: i64, words: Out<u32>, counts: Out<u32>);
+        column_summary[SURVEY_TILE](column: View, found: Out<i64>);
+        #[checked] column_search(
+            after: u32, needles: View, sorted: View, starts: View, ends: View, out: View
+        );
+        column_find(ids: View, capacity: u32, table: In<Slot>, out: View);
+        #[checked] column_hash(table: View, row_bytes: u64, seeds: u64, modulus: u64, out: View);
+    }
+    GROUPS = "groups" {
+        #[checked] groups_spread(offsets: View, values: View, step: i64, out: View);
+        #[checked] groups_sums(offsets: View, values: View, out: View);
+    }
+    LABOR = "labor" {
+        #[checked] labor_variates(
+            vertices: View, first_seed: u64, second_seed: u64, first_share: f64, second_share: f64,
+            out: View
+        );
+        #[checked] labor_solve(
+            offsets: View, weights: View, priorities: View, fanout: i64, scales: View, refined: View
+        );
+    }
+    PRODUCT = "product" {
+        #[checked] product_edges(op: u32, lhs: Operand, rhs: Operand, width: u32, out: View);
+        #[checked] product_dot[BLOCK_THREADS / DOT_THREADS](
+            lhs: Operand, rhs: Operand, width: u32, depth: u64, out: View
+        );
+        #[checked] product_reduce(
+            op: u32, lhs: Operand, rhs: Operand, width: u32, rule: u32, offsets: View, order: View,
+            out: View, winners: View
         );
     }
 }

@@ -3,16 +3,15 @@
 //! Only a download waits for the device. Buffers have exact lengths, are never empty, and go back
 //! to the card's pool when they are dropped.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, DevicePtrMut, DriverError, LaunchConfig, PushKernelArg, result,
 };
 
 use super::card::Card;
-use super::kernels::{Argument, Kernel, MODULES, Module};
+use super::kernels::{Argument, JOB_MODULES, Kernel, Module};
 use super::staging::{Item, Staging};
 use super::{GpuError, Result};
 
@@ -22,15 +21,15 @@ const MAX_LAUNCH_ITEMS: usize = i32::MAX as usize;
 pub struct Stream {
     pub card: Arc<Card>,
     pub queue: Arc<CudaStream>,
-    staging: RefCell<Staging>,
-    launches: RefCell<BTreeMap<&'static str, u64>>,
+    staging: Mutex<Staging>,
+    launches: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 impl Stream {
     pub fn new(card: &Arc<Card>, pinned_bytes: usize) -> Result<Self, DriverError> {
         let queue = card.context.new_stream()?;
-        let staging = RefCell::new(Staging::new(queue.clone(), pinned_bytes)?);
-        let launches = RefCell::new(MODULES.iter().map(|module| (module.name, 0)).collect());
+        let staging = Mutex::new(Staging::new(queue.clone(), pinned_bytes)?);
+        let launches = Mutex::new(JOB_MODULES.iter().map(|module| (module.name, 0)).collect());
         Ok(Stream { card: card.clone(), queue, staging, launches })
     }
 
@@ -57,13 +56,21 @@ impl Stream {
 
     pub fn upload<T: Item>(&self, items: &[T]) -> Result<CudaSlice<T>> {
         let mut buffer = self.alloc(items.len())?;
-        self.staging.borrow_mut().upload(items, &mut buffer)?;
+        lock(&self.staging).upload(items, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Uploads `items` that are page-locked, with no staging, and waits until they have been read.
+    pub fn upload_pinned<T: Item>(&self, items: &[T]) -> Result<CudaSlice<T>> {
+        let mut buffer = self.alloc(items.len())?;
+        self.queue.memcpy_htod(items, &mut buffer)?;
+        self.queue.synchronize()?;
         Ok(buffer)
     }
 
     /// Appends `from` to `items`.
     pub fn download<T: Item>(&self, from: CudaView<T>, items: &mut Vec<T>) -> Result<()> {
-        Ok(self.staging.borrow_mut().download(from, items)?)
+        Ok(lock(&self.staging).download(from, items)?)
     }
 
     pub fn to_vec<T: Item>(&self, from: CudaView<T>) -> Result<Vec<T>> {
@@ -88,7 +95,7 @@ impl Stream {
         count: usize,
         arguments: &mut [&mut dyn Argument],
     ) -> Result<()> {
-        let count = check_count(count, MAX_LAUNCH_ITEMS)?;
+        let count = check_launch(count)?;
         if count == 0 {
             return Ok(());
         }
@@ -103,14 +110,23 @@ impl Stream {
         };
         // SAFETY: the caller's promise.
         unsafe { launch.launch(config)? };
-        *self.launches.borrow_mut().entry(module.name).or_default() += 1;
+        *lock(&self.launches).entry(module.name).or_default() += 1;
         Ok(())
     }
 
     /// How many kernels of each module it has launched.
     pub fn launches(&self) -> BTreeMap<String, u64> {
-        self.launches.borrow().iter().map(|(&name, &count)| (name.into(), count)).collect()
+        lock(&self.launches).iter().map(|(&name, &count)| (name.into(), count)).collect()
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `count` as a kernel's parameter, if one launch can take so many items.
+pub fn check_launch(count: usize) -> Result<u32> {
+    check_count(count, MAX_LAUNCH_ITEMS)
 }
 
 /// `count` as a kernel's parameter, if it is at most `limit`, which fits 32 bits.

@@ -5,6 +5,7 @@ pub const SCAN_TILE: usize = constant("SCAN_TILE = ");
 pub const SURVEY_TILE: usize = constant("SURVEY_TILE = ");
 pub const SORT_THREADS: usize = constant("SORT_THREADS = ");
 pub const SORT_TILE: usize = constant("SORT_TILE = ");
+pub const DOT_THREADS: usize = constant("DOT_THREADS = ");
 pub const RADIX_BITS: usize = constant("RADIX_BITS = ");
 
 /// The number that follows `prefix`.

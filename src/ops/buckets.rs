@@ -2,6 +2,8 @@
 //!
 //! A cut may fall inside a row, so that several workers can share a hub.
 
+use super::flat_key;
+
 /// How many cells the rows are split into for the first, approximate look-up: 64 KiB of guide.
 const GUIDE_BITS: u32 = 15;
 
@@ -65,7 +67,7 @@ impl Buckets {
         } else {
             bucket += usize::from(self.starts[bucket + 1] <= edge);
         }
-        (bucket, (row - self.start(bucket).0) << self.col_bits | col)
+        (bucket, flat_key(row - self.start(bucket).0, col, 1 << self.col_bits))
     }
 }
 

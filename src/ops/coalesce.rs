@@ -110,7 +110,7 @@ fn sort_with<T: Copy + Default>(
 }
 
 /// Keeps one of each run of equal `values`, and sets `ends` to where those runs ended.
-fn find_runs(values: &mut Vec<u64>, ends: &mut Vec<u32>) {
+pub fn find_runs(values: &mut Vec<u64>, ends: &mut Vec<u32>) {
     ends.resize(values.len(), 0);
     let Some(&first) = values.first() else { return };
     // Without a branch, since whether the next value repeats is anybody's guess.
@@ -124,7 +124,8 @@ fn find_runs(values: &mut Vec<u64>, ends: &mut Vec<u32>) {
     ends.truncate(run + 1);
 }
 
-fn bit_width(value: u64) -> u32 {
+/// How many bits it takes to write `value`.
+pub fn bit_width(value: u64) -> u32 {
     u64::BITS - value.leading_zeros()
 }
 

@@ -4,6 +4,12 @@ use super::Buckets;
 use super::radix::exclusive_scan;
 use crate::graph::Bucketed;
 
+/// The key of a pair whose `minor` coordinate is below `extent`. Keys order as pairs do.
+#[inline]
+pub fn flat_key(major: u64, minor: u64, extent: u64) -> u64 {
+    major * extent + minor
+}
+
 /// A run's numbers, and the buffers for flattening its edges.
 pub struct Flattener {
     numbers: Numbers,

@@ -3,5 +3,11 @@
 /// XXH64, with seed 0, of a text id's UTF-8 or an integer id's 8 little-endian bytes.
 #[inline]
 pub fn hash_id(bytes: &[u8]) -> u64 {
-    xxhash_rust::xxh64::xxh64(bytes, 0)
+    hash_seeded(bytes, 0)
+}
+
+/// XXH64.
+#[inline]
+pub fn hash_seeded(bytes: &[u8], seed: u64) -> u64 {
+    xxhash_rust::xxh64::xxh64(bytes, seed)
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::table::{CHUNK, Slot, Table, mix};
+use super::table::{CHUNK, LOOKAHEAD, Slot, Table, mix};
 
 /// The distinct integer ids seen so far. Every `u64` is a legal id.
 #[derive(Default)]
@@ -69,7 +69,30 @@ impl IdTable {
         }
     }
 
+    /// Replaces each of `ids` by its number, or by -1 if it has none.
+    pub fn find(&self, ids: &mut [i64]) {
+        if self.ids.is_empty() {
+            return ids.fill(-1);
+        }
+        let mut hashes = [0; CHUNK];
+        for ids in ids.chunks_mut(CHUNK) {
+            let hashes = &mut hashes[..ids.len()];
+            hashes.iter_mut().zip(&*ids).for_each(|(slot, &id)| *slot = hash(id as u64));
+            hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.table.prefetch(hash));
+            for (i, id) in ids.iter_mut().enumerate() {
+                hashes.get(i + LOOKAHEAD).inspect(|&&later| self.table.prefetch(later));
+                let entry = self.table.get(hashes[i], |entry| entry.id == *id as u64);
+                *id = if entry.is_vacant() { -1 } else { entry.local.into() };
+            }
+        }
+    }
+
     /// The distinct ids, in the order of their numbers.
+    pub fn ids(&self) -> &[u64] {
+        &self.ids
+    }
+
+    /// As [`IdTable::ids`], by value.
     pub fn into_ids(self) -> Vec<u64> {
         self.ids
     }

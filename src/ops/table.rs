@@ -6,11 +6,13 @@
 
 use bytemuck::Pod;
 
+use crate::huge_pages;
+
 /// How many ids are hashed at a time. Their hashes and keys stay in the first-level cache.
 pub const CHUNK: usize = 512;
 
 /// How many ids ahead a slot is fetched: enough to cover the latency of memory.
-const LOOKAHEAD: usize = 24;
+pub const LOOKAHEAD: usize = 24;
 
 /// An entry of a [`Table`]. All zero bytes must mean vacant.
 pub trait Slot: Pod {
@@ -60,8 +62,9 @@ impl<S: Slot> Table<S> {
         if wanted <= self.slots.len() {
             return;
         }
-        let old =
-            std::mem::replace(&mut self.slots, bytemuck::zeroed_vec(wanted.next_power_of_two()));
+        let mut slots: Vec<S> = bytemuck::zeroed_vec(wanted.next_power_of_two());
+        huge_pages::advise(slots.as_mut_ptr().cast(), size_of_val(&slots[..]));
+        let old = std::mem::replace(&mut self.slots, slots);
         for slot in old.iter().filter(|slot| !slot.is_vacant()) {
             *self.find(slot.hash(), |_| false) = *slot;
         }
@@ -96,11 +99,23 @@ impl<S: Slot> Table<S> {
 
     #[inline]
     fn find(&mut self, hash: u64, matches: impl Fn(&S) -> bool) -> &mut S {
+        let at = self.probe(hash, matches);
+        &mut self.slots[at]
+    }
+
+    /// The slot that `matches`, or else a vacant one. The table must have had room reserved.
+    #[inline]
+    pub fn get(&self, hash: u64, matches: impl Fn(&S) -> bool) -> &S {
+        &self.slots[self.probe(hash, matches)]
+    }
+
+    #[inline]
+    fn probe(&self, hash: u64, matches: impl Fn(&S) -> bool) -> usize {
         let mut at = self.home(hash);
         while !(matches(&self.slots[at]) || self.slots[at].is_vacant()) {
             at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
         }
-        &mut self.slots[at]
+        at
     }
 
     #[inline]
@@ -110,7 +125,7 @@ impl<S: Slot> Table<S> {
 
     /// Fetches the home slot and the next, which between them hold nearly every entry.
     #[inline]
-    fn prefetch(&self, hash: u64) {
+    pub fn prefetch(&self, hash: u64) {
         let slot = self.slots.as_ptr().wrapping_add(self.home(hash));
         prefetch(slot.cast());
         prefetch(slot.wrapping_add(2).cast::<u8>().wrapping_sub(1));
@@ -125,7 +140,7 @@ pub fn mix(a: u64, b: u64) -> u64 {
 }
 
 #[inline]
-fn prefetch(address: *const u8) {
+pub fn prefetch(address: *const u8) {
     // SAFETY: a prefetch is a hint that cannot fault, and SSE is part of x86-64.
     #[cfg(target_arch = "x86_64")]
     unsafe {

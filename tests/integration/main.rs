@@ -10,5 +10,7 @@ mod inputs;
 mod memory;
 mod model;
 mod random;
+mod sparse;
 mod stored;
 mod support;
+mod vectors;

@@ -1,5 +1,7 @@
 //! Which CUDA driver graphmill's tests run on. Its unit and integration tests both include this.
 
+use std::ffi::CString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -22,3 +24,14 @@ pub static STANDIN_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).expect("the path is UTF-8").trim_end().into()
 });
+
+/// Makes the chosen driver the one that this process finds.
+pub fn load() {
+    if !wants_real_driver() {
+        // Once it is loaded, its soname makes it the answer when cudarc asks for `libcuda.so`.
+        let path = STANDIN_FOLDER.join("libcuda.so").into_os_string().into_vec();
+        let path = CString::new(path).unwrap();
+        // SAFETY: the path ends in a NUL, and the library has no initialisers of its own.
+        assert!(!unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }.is_null());
+    }
+}

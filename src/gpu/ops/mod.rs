@@ -15,10 +15,11 @@ mod table;
 
 pub use coalesce::{Columns, Rows, coalesce};
 pub use flatten::Run;
+pub use gather::identity;
 pub use hash::hash;
+pub use scan::{Marks, exclusive_scan};
+pub use segments::Segments;
 #[cfg(test)]
-pub use scan::exclusive_scan;
-pub use sort::MAX_SORT_ITEMS;
-#[cfg(test)]
-pub use sort::{sort, sort_pairs};
+pub use sort::sort;
+pub use sort::{MAX_SORT_ITEMS, sort_pairs};
 pub use table::Table;

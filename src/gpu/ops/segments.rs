@@ -37,6 +37,10 @@ impl Segments {
         &self.bounds
     }
 
+    pub fn into_bounds(self) -> CudaSlice<u32> {
+        self.bounds
+    }
+
     /// The first item of each segment.
     pub fn firsts(&self, stream: &Stream, column: &CudaSlice<u64>) -> Result<CudaSlice<u64>> {
         assert_eq!(column.len(), self.items);

@@ -6,9 +6,9 @@
 use cudarc::driver::CudaSlice;
 
 use super::scan::Marks;
-use crate::gpu::Result;
 use crate::gpu::kernels::{self, Slot};
 use crate::gpu::stream::{Stream, check_count};
+use crate::gpu::{Result, View};
 
 /// With two slots for each, a slot's index still fits 32 bits.
 const MAX_IDS: usize = i32::MAX as usize;
@@ -64,6 +64,18 @@ impl Table {
         }
         *self = Table { storage: Some(Storage { distinct, slots }), len: known as usize + new };
         Ok(locals)
+    }
+
+    /// Writes the number of each of `count` `ids` to `out`, or -1. The table must not be empty.
+    pub fn find(&self, stream: &Stream, count: usize, ids: View, out: View) -> Result<()> {
+        let slots = &self.storage.as_ref().expect("the table is not empty").slots;
+        // SAFETY: there is one slot beyond the capacity.
+        unsafe { kernels::column_find(stream, count, ids, slots.len() as u32 - 1, slots, out) }
+    }
+
+    /// The ids in the order of their numbers, and then spare room. None if it is empty.
+    pub fn ids(&self) -> Option<&CudaSlice<u64>> {
+        self.storage.as_ref().map(|storage| &storage.distinct)
     }
 
     /// Downloads the ids, in the order of their numbers.

@@ -10,8 +10,10 @@ use super::{choose, gpu, skewed, uniform};
 use crate::device::Device;
 use crate::gpu::device::Gpu;
 use crate::gpu::kernels::MODULES;
+use crate::gpu::{Stream, shared_stream};
 use crate::graph::{Bucketed, Coalesced, Edges, Merge, Number};
 use crate::ops::Buckets;
+use crate::sparse::{self, BinaryOp, Coo, Labor, On, Reduce, Tensor};
 
 const EDGES: usize = 23_040;
 
@@ -42,7 +44,28 @@ const BUDGETS: [(&str, u64, f64, f64); 21] = [
     ("sort_pairs", 220_000, 1.3, 1.8),
 ];
 
-/// Runs every kernel.
+/// The same for the library's own kernels, in [`exercise_library`].
+const LIBRARY_BUDGETS: [(&str, u64, f64, f64); 17] = [
+    ("column_sequence", 5_400, 1.1, 1.0),
+    ("column_map", 100_000, 1.1, 1.0),
+    ("column_flatten", 6_900, 1.1, 1.0),
+    ("column_gather", 65_000, 1.9, 1.0),
+    ("column_scatter", 6_900, 1.1, 1.0),
+    ("column_mark", 18_000, 1.6, 1.0),
+    ("column_summary", 21_000, 1.1, 1.0),
+    ("column_search", 16_000, 1.2, 1.0),
+    ("column_find", 9_400, 2.3, 1.0),
+    ("column_hash", 12_000, 3.8, 1.0),
+    ("groups_spread", 87_000, 0.3, 1.0),
+    ("groups_sums", 18_000, 3.8, 1.0),
+    ("labor_variates", 71_000, 1.1, 1.0),
+    ("labor_solve", 74_000, 4.2, 1.0),
+    ("product_edges", 200_000, 0.6, 1.0),
+    ("product_dot", 180_000, 0.5, 1.0),
+    ("product_reduce", 100_000, 0.6, 1.0),
+];
+
+/// Runs every kernel of a job.
 fn exercise(gpu: &mut Gpu) -> crate::Result<()> {
     let (ids, mut locals) = (skewed(2 * EDGES, 40, 1), Vec::new());
     let nodes = gpu.reindex(&ids, &mut locals)? as u64;
@@ -58,14 +81,30 @@ fn exercise(gpu: &mut Gpu) -> crate::Result<()> {
     gpu.coalesce(&edges, 8, Merge::Sum(Number::Integer), &mut out)
 }
 
+fn exercise_library() -> sparse::Result<()> {
+    const NODES: usize = 256;
+    let ids =
+        |seed| skewed(EDGES / 8, 8, seed).into_iter().map(u64::cast_signed).collect::<Vec<_>>();
+    let m = Coo::new([NODES; 2], ids(3), ids(4))?.to_device(&sparse::Device::cuda(0)?)?;
+    m.coalesce()?;
+    sparse::relabel(m.row(), &sparse::unique_in_order(m.row())?.1)?;
+    sparse::hash_rows(&Tensor::new([m.nnz() / 4, 4], m.row())?, 2, 1000)?;
+    let (rows, how) = (Vec::from_iter(0..NODES as i64), Labor::default().iterations(1));
+    m.sample_labor(rows, 3, None, &how.random_seed([1, 2]))?;
+    let features = Tensor::new([NODES, 16], vec![1f32; NODES * 16])?;
+    m.spmm(BinaryOp::CopyLhs(&features), Reduce::Sum)?;
+    m.sddmm(BinaryOp::Add(On::Row(&features), On::Col(&features)))?;
+    m.sddmm(BinaryOp::Dot(On::Row(&features), On::Col(&features))).map(drop)
+}
+
 /// The fields of the stand-in's `Counts`.
-fn counts(gpu: &Gpu, kernel: &str) -> [u64; 5] {
+fn counts(stream: &Stream, kernel: &str) -> [u64; 5] {
     type Query = unsafe extern "C" fn(*mut [u64; 5], sys::CUstream, *const c_char) -> u32;
     let (mut counts, name) = ([0; 5], CString::new(kernel).unwrap());
     // SAFETY: this is the function's signature in tests/standin/src/driver/exports.rs.
     let status = unsafe {
         let query = sys::culib().get::<Query>(b"standinCounts").unwrap();
-        query(&mut counts, gpu.stream.queue.cu_stream(), name.as_ptr())
+        query(&mut counts, stream.queue.cu_stream(), name.as_ptr())
     };
     assert_eq!(status, 0, "{kernel} has not run");
     counts
@@ -77,13 +116,18 @@ fn kernels_keep_to_their_budgets_on_the_standin() {
         return eprintln!("skipped: only the stand-in counts these costs");
     }
     let shipped = MODULES.iter().flat_map(|module| module.kernels).map(|kernel| kernel.name);
-    assert!(shipped.eq(BUDGETS.map(|budget| budget.0)), "every kernel needs a budget");
+    let budgeted = BUDGETS.iter().chain(&LIBRARY_BUDGETS).map(|budget| budget.0);
+    assert!(shipped.eq(budgeted), "every kernel needs a budget");
 
     let mut gpu = gpu();
     exercise(&mut gpu).unwrap();
+    exercise_library().unwrap();
+    let library = shared_stream(Some(0)).unwrap();
+    let budgets = BUDGETS.map(|budget| (&gpu.stream, budget)).into_iter();
+    let budgets = budgets.chain(LIBRARY_BUDGETS.map(|budget| (&*library, budget)));
     let mut blown = Vec::new();
-    for (kernel, max_instructions, max_traffic, max_conflicts) in BUDGETS {
-        let [instructions, useful, moved, ideal_cycles, cycles] = counts(&gpu, kernel);
+    for (stream, (kernel, max_instructions, max_traffic, max_conflicts)) in budgets {
+        let [instructions, useful, moved, ideal_cycles, cycles] = counts(stream, kernel);
         let traffic = moved as f64 / useful as f64;
         let conflicts = cycles as f64 / ideal_cycles.max(1) as f64;
         if instructions > max_instructions || traffic > max_traffic || conflicts > max_conflicts {

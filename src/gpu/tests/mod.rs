@@ -8,8 +8,6 @@ mod primitives;
 mod signatures;
 mod timings;
 
-use std::ffi::CString;
-use std::os::unix::ffi::OsStringExt;
 use std::sync::{Arc, LazyLock};
 
 use xxhash_rust::xxh64::xxh64;
@@ -18,13 +16,7 @@ use super::card::{self, Card};
 use super::device::Gpu;
 
 static CARD: LazyLock<Arc<Card>> = LazyLock::new(|| {
-    if !choose::wants_real_driver() {
-        // Once it is loaded, its soname makes it the answer when cudarc asks for `libcuda.so`.
-        let path = choose::STANDIN_FOLDER.join("libcuda.so").into_os_string().into_vec();
-        let path = CString::new(path).unwrap();
-        // SAFETY: the path ends in a NUL, and the library has no initialisers of its own.
-        assert!(!unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }.is_null());
-    }
+    choose::load();
     Arc::new(Card::open(card::discover().unwrap().remove(0)).unwrap())
 });
 

@@ -150,6 +150,13 @@ exports! { |driver|
         address.set(driver.pin(bytes))
     }
     fn cuMemFreeHost(address: usize) { driver.unpin(address)? }
+    fn cuMemHostRegister_v2(start: *mut u8, bytes: usize, _flags: u32) {
+        driver.register(start.expose_provenance(), bytes)?
+    }
+    fn cuMemHostUnregister(address: usize) { driver.unpin(address)? }
+    fn cuMemHostGetFlags(flags: Out<u32>, address: usize) {
+        flags.set(driver.pinned_from(address).map(|_| 0).ok_or(Status::InvalidValue)?)
+    }
 
     fn cuMemsetD8Async(to: u64, byte: u8, len: usize, stream: Handle) {
         driver.fill(stream, to, byte, len)?
@@ -181,11 +188,11 @@ exports! { |driver|
         if [blocks_y, blocks_z, threads_y, threads_z] != [1; 4] || dynamic_shared_bytes != 0 {
             return Err(Status::NotSupported.because("a second dimension or dynamic shared memory"));
         }
-        let arguments = driver.parameters(function)?.iter().enumerate().map(|(i, &bytes)| {
-            let mut word = [0; 8];
-            // SAFETY: there is a pointer to each parameter's value, and none is over 8 bytes.
-            unsafe { word.as_mut_ptr().copy_from_nonoverlapping(*arguments.add(i), bytes) };
-            u64::from_le_bytes(word)
+        let arguments = driver.parameters(function)?.iter().enumerate().flat_map(|(i, &bytes)| {
+            let mut words = vec![0u64; bytes.div_ceil(8)];
+            // SAFETY: there is a pointer to each parameter's value.
+            unsafe { words.as_mut_ptr().cast::<u8>().copy_from(*arguments.add(i), bytes) };
+            words
         });
         driver.launch(stream, function, Launch { blocks, threads, arguments: arguments.collect() })?
     }

@@ -36,8 +36,8 @@ pub struct Driver {
     modules: HashMap<Handle, Vec<Handle>>,
     /// Each kernel, and the device that it was loaded on.
     functions: HashMap<Handle, (usize, Arc<Kernel>)>,
-    /// Pinned host memory, by address.
-    pinned: BTreeMap<usize, Vec<u128>>,
+    /// Pinned host memory, by address: its bytes, and the allocation unless that is the program's.
+    pinned: BTreeMap<usize, (usize, Vec<u128>)>,
     last_handle: Handle,
     random: Random,
 }

@@ -29,8 +29,19 @@ impl Driver {
     pub fn pin(&mut self, bytes: usize) -> usize {
         let mut words = vec![u128::from_ne_bytes([0x5A; 16]); bytes.div_ceil(16).max(1)];
         let address = words.as_mut_ptr().expose_provenance();
-        self.pinned.insert(address, words);
+        self.pinned.insert(address, (size_of_val(&words[..]), words));
         address
+    }
+
+    /// Pins memory of the program's own, none of which may be pinned already.
+    pub fn register(&mut self, address: usize, bytes: usize) -> Result {
+        let overlaps = self.pinned_from(address).is_some()
+            || self.pinned.range(address..address + bytes).next().is_some();
+        if bytes == 0 || overlaps {
+            return Err(Status::InvalidValue.because("memory that is empty or pinned already"));
+        }
+        self.pinned.insert(address, (bytes, Vec::new()));
+        Ok(())
     }
 
     /// Does not wait for copies, so one that is still queued fails when it runs.
@@ -123,9 +134,9 @@ impl Driver {
     }
 
     /// How many pinned bytes there are from `address` on, if it is in pinned memory.
-    fn pinned_from(&self, address: usize) -> Option<usize> {
-        let (start, words) = self.pinned.range(..=address).next_back()?;
-        (start + size_of_val(&words[..])).checked_sub(address).filter(|&left| left > 0)
+    pub fn pinned_from(&self, address: usize) -> Option<usize> {
+        let (start, (bytes, _)) = self.pinned.range(..=address).next_back()?;
+        (start + bytes).checked_sub(address).filter(|&left| left > 0)
     }
 
     fn pinned_span(&mut self, address: usize, len: usize) -> Result<&mut [u8]> {

@@ -23,6 +23,7 @@ use crate::random::Random;
 pub struct Launch {
     pub blocks: u32,
     pub threads: u32,
+    /// Each parameter, padded to whole words.
     pub arguments: Vec<u64>,
 }
 

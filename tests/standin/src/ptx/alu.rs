@@ -52,6 +52,11 @@ pub fn find(words: &[&str], types: &[Type]) -> Option<Alu> {
         (["or"], [_]) => lanewise!(|a: u64, b: u64| a | b),
         (["xor"], [_]) => lanewise!(|a: u64, b: u64| a ^ b),
         (["not"], [_]) => lanewise!(|a: u64| !a),
+        (["cvt"], [Type::Float(64), Type::Float(32)]) => lanewise!(|a: f32| f64::from(a)),
+        (["cvt", "rn"], [Type::Float(32), Type::Float(64)]) => lanewise!(|a: f64| a as f32),
+        (["cvt", "rn"], [Type::Float(32), Type::Unsigned(32)]) => lanewise!(|a: u32| a as f32),
+        (["cvt", "rn"], [Type::Float(64), Type::Signed(64)]) => lanewise!(|a: i64| a as f64),
+        (["cvt", "rzi"], [Type::Signed(64), Type::Float(64)]) => lanewise!(|a: f64| a as i64),
         (["cvt"], &[to, from]) => with_type!(from, From in integers, {
             with_type!(to, To in integers, lanewise!(|a: From| To::from_word(a.to_word())))
         }),
@@ -65,7 +70,7 @@ pub fn find(words: &[&str], types: &[Type]) -> Option<Alu> {
     })
 }
 
-/// The ordered comparisons, all false for a NaN.
+/// The ordered comparisons are false for a NaN, and those that end in `u` true.
 fn compare<T: Scalar + PartialOrd>(test: &str) -> Option<Alu> {
     Some(match test {
         "eq" => lanewise!(|a: T, b: T| a == b),
@@ -74,6 +79,9 @@ fn compare<T: Scalar + PartialOrd>(test: &str) -> Option<Alu> {
         "le" => lanewise!(|a: T, b: T| a <= b),
         "gt" => lanewise!(|a: T, b: T| a > b),
         "ge" => lanewise!(|a: T, b: T| a >= b),
+        "leu" => lanewise!(|a: T, b: T| a.partial_cmp(&b).is_none_or(|order| order.is_le())),
+        "gtu" => lanewise!(|a: T, b: T| a.partial_cmp(&b).is_none_or(|order| order.is_gt())),
+        "num" => lanewise!(|a: T, b: T| a.partial_cmp(&b).is_some()),
         _ => return None,
     })
 }
@@ -108,6 +116,15 @@ fn of_one_type(words: &[&str], ty: Type) -> Option<Alu> {
         (["bfind", "shiftamt"], Type::Unsigned(32)) => {
             lanewise!(|a: u32| if a == 0 { u32::MAX } else { a.leading_zeros() })
         }
+        (["shf", "r", "wrap"], Type::Unsigned(32)) => {
+            lanewise!(|low: u32, high: u32, bits: u32| {
+                ((u64::from(high) << 32 | u64::from(low)) >> (bits % 32)) as u32
+            })
+        }
+        (["bfi"], Type::Unsigned(64)) => lanewise!(|field: u64, base: u64, start: u8, len: u8| {
+            let mask = (!u64::MAX.unbounded_shl(len.into())).unbounded_shl(start.into());
+            base & !mask | field.unbounded_shl(start.into()) & mask
+        }),
         (["shf", "l", "wrap"], Type::Unsigned(32)) => {
             lanewise!(|low: u32, high: u32, bits: u32| {
                 (u64::from(high) << 32 | u64::from(low)) << (bits % 32) >> 32
@@ -126,6 +143,9 @@ fn float(words: &[&str], ty: Type) -> Option<Alu> {
         ["div", "rn"] => lanewise!(|a: T, b: T| a / b),
         ["fma", "rn"] => lanewise!(|a: T, b: T, c: T| a.mul_add(b, c)),
         ["sqrt", "rn"] => lanewise!(|a: T| a.sqrt()),
+        ["rcp", "rn"] => lanewise!(|a: T| 1.0 / a),
+        // It is exact, and passes over a NaN.
+        ["min"] => lanewise!(|a: T, b: T| a.min(b)),
         _ => return None,
     }))
 }

@@ -53,8 +53,10 @@ impl<'a> Decoder<'a> {
                 members: self.input(members)?,
                 collective: self.collective(words, operands)?,
             },
-            (["ld", "param"], &[ty], [to, Address(base, 0)]) => match **base {
-                Parameter(index) => Op::Parameter { to: register(to)?, index, ty },
+            (["ld", "param"], &[ty], [to, Address(base, offset)]) => match **base {
+                Parameter(first) if offset % 8 == 0 => {
+                    Op::Parameter { to: register(to)?, index: first + *offset as usize / 8, ty }
+                }
                 _ => return None,
             },
             (["ld", modifiers @ ..], &[ty], [to, address]) => Op::Load {

@@ -23,6 +23,7 @@ pub enum Operand<'a> {
     Register(Register),
     /// A literal, or the address of a shared variable.
     Number(u64),
+    /// The first of its words among the arguments of a launch.
     Parameter(usize),
     Label(&'a str),
     /// `[base+offset]`
@@ -47,8 +48,6 @@ pub fn parse(text: &str) -> Result<Vec<Kernel>, String> {
 fn top_level<'a>(lexer: &mut Lexer<'a>) -> Result<Option<Entry<'a>>, String> {
     match lexer.take()? {
         ".version" | ".target" | ".address_size" => drop(lexer.take()?),
-        // NVRTC declares every `constexpr`. An instruction that used one would fail to decode.
-        ".global" => lexer.skip_statement()?,
         ".visible" => {}
         ".entry" => return Entry::read(lexer).map(Some),
         other => return Err(format!("unknown directive `{other}`")),
@@ -108,9 +107,14 @@ impl<'a> Entry<'a> {
         lexer.expect("(")?;
         while !lexer.accept(")") {
             lexer.expect(".param")?;
-            let (ty, index) = (declared_type(lexer)?, self.kernel.parameters.len());
-            self.kernel.parameters.push(ty.bytes());
-            self.declare(lexer.take()?.into(), Operand::Parameter(index));
+            // A struct is `.align 8 .b8 name[24]`.
+            if lexer.accept(".align") {
+                lexer.expect("8")?;
+            }
+            let word = self.kernel.parameters.iter().map(|bytes| bytes.div_ceil(8)).sum();
+            let (name, bytes) = variable(lexer)?;
+            self.kernel.parameters.push(bytes);
+            self.declare(name.into(), Operand::Parameter(word));
             lexer.accept(",");
         }
         if lexer.accept(".maxntid") {
@@ -141,12 +145,8 @@ impl<'a> Entry<'a> {
     fn shared_variable(&mut self, lexer: &mut Lexer<'a>) -> Result<(), String> {
         lexer.expect(".align")?;
         let address = self.kernel.shared_bytes.next_multiple_of(lexer.number()? as usize);
-        let mut bytes = declared_type(lexer)?.bytes();
-        self.declare(lexer.take()?.into(), Operand::Number(address as u64));
-        if lexer.accept("[") {
-            bytes *= lexer.number()? as usize;
-            lexer.expect("]")?;
-        }
+        let (name, bytes) = variable(lexer)?;
+        self.declare(name.into(), Operand::Number(address as u64));
         self.kernel.shared_bytes = address + bytes;
         if self.kernel.shared_bytes > MAX_SHARED_BYTES {
             return Err(format!("more than {MAX_SHARED_BYTES} bytes of shared memory"));
@@ -219,6 +219,16 @@ impl<'a> Entry<'a> {
     fn declare(&mut self, name: String, meaning: Operand<'a>) {
         self.scopes.last_mut().expect("a scope is open").insert(name, meaning);
     }
+}
+
+/// The name and the bytes of `.u32 name` or of `.b8 name[64]`.
+fn variable<'a>(lexer: &mut Lexer<'a>) -> Result<(&'a str, usize), String> {
+    let (mut bytes, name) = (declared_type(lexer)?.bytes(), lexer.take()?);
+    if lexer.accept("[") {
+        bytes *= lexer.number()? as usize;
+        lexer.expect("]")?;
+    }
+    Ok((name, bytes))
 }
 
 fn declared_type(lexer: &mut Lexer) -> Result<Type, String> {

@@ -55,6 +55,8 @@ fn shifts_clamp_and_bit_counts_mind_the_width() {
             ("shr.u32 %r0, -8, 1", 0x7FFF_FFFC),
             ("shr.s32 %r0, -8, 99", -1),
             ("shf.l.wrap.b32 %r0, 0xF0000000, 1, 36", 0x1F),
+            ("shf.r.wrap.b32 %r0, 0x10, 0xF, 36", 0xF000_0001),
+            ("bfi.b64 %r0, 0x1A, 0xFFFF, 4, 4", 0xFFAF),
             ("popc.b32 %r0, -1", 32),
             ("clz.b32 %r0, 0", 32),
             ("clz.b64 %r0, 1", 63),
@@ -95,6 +97,9 @@ fn comparisons_set_predicates() {
         ("setp.ne.s64 %p0, 0x100000001, 1".into(), true),
         ("setp.lt.f64 %p0, 0d8000000000000000, 0d0000000000000000".into(), false),
         (format!("setp.ne.f64 %p0, {NAN}, {NAN}"), false),
+        (format!("setp.leu.f64 %p0, {NAN}, {NAN}"), true),
+        ("setp.gtu.f32 %p0, 0f3F800000, 0f3F800000".into(), false),
+        (format!("setp.num.f64 %p0, {NAN}, 0d0000000000000000"), false),
         ("mov.pred %p1, -1; not.pred %p0, %p1".to_string(), false),
     ];
     for (code, expected) in cases {
@@ -119,9 +124,16 @@ fn floats_round_once_to_nearest() {
             (&code("fma", &[0.1, 10.0, -1.0]), bits(0.5f64.powi(54))),
             (&code("div", &[1.0, -0.0]), bits(f64::NEG_INFINITY)),
             (&code("sqrt", &[6.25]), bits(2.5)),
+            (&code("rcp", &[-4.0]), bits(-0.25)),
+            ("min.f64 %r0, 0d7FF8000000000000, 0d3FF0000000000000", bits(1.0)),
+            ("cvt.f64.f32 %r0, 0fBF000000", bits(-0.5)),
+            ("cvt.rn.f64.s64 %r0, -3", bits(-3.0)),
+            ("cvt.rzi.s64.f64 %r0, 0dBFFC000000000000", -1),
         ],
     );
     check(32, &[("add.rn.f32 %r0, 0f4B800000, 0f3F800000", 0x4B80_0000)]);
+    check(32, &[("cvt.rn.f32.u32 %r0, -1", 0x4F80_0000)]);
+    check(32, &[("cvt.rn.f32.f64 %r0, 0d3FB999999999999A", 0x3DCC_CCCD)]);
 }
 
 #[test]

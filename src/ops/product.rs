@@ -1,0 +1,155 @@
+//! The messages of SpMM and SDDMM, and their reduction, for one batch of edges at a time.
+//!
+//! Messages are reduced in the order in which they are given, so the edges of a node may come in
+//! any number of batches. `kernels/product.cu` does the same arithmetic in the same order.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+use super::table::prefetch;
+
+/// `f32` or `f64`.
+pub trait Real:
+    bytemuck::Pod
+    + PartialOrd
+    + Send
+    + Sync
+    + From<f32>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
+/// What makes a message of two operands. `kernels/product.cu` numbers these in the same order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Combine {
+    Add,
+    Sub,
+    Mul,
+    Div,
+}
+
+/// How a node combines its messages, element by element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduce {
+    /// Their total, added in storage order. 0 if there are none.
+    Sum,
+    /// The first of the greatest; a NaN never wins. Negative infinity if there are none.
+    Max,
+    /// The first of the least; a NaN never wins. Infinity if there are none.
+    Min,
+}
+
+/// Rows of features.
+#[derive(Clone, Copy)]
+pub struct Features<'a, T> {
+    pub values: &'a [T],
+    /// The values in each row: at least one.
+    pub width: usize,
+    /// Which of them each element of a message takes, if they are broadcast.
+    pub offsets: Option<&'a [i64]>,
+}
+
+impl<T: Real> Features<'_, T> {
+    /// Sets `out` to the listed `rows`, broadcast.
+    pub fn gather(&self, rows: &[i64], out: &mut Vec<T>) {
+        /// How many rows ahead are fetched.
+        const LOOKAHEAD: usize = 16;
+        let Features { values, width, offsets } = *self;
+        out.clear();
+        if width == 1 && offsets.is_none() {
+            return out.extend(rows.iter().map(|&row| values[row as usize]));
+        }
+        let features = |row: i64| &values[row as usize * width..][..width];
+        let fetch = |&row: &i64| {
+            let lines = features(row).iter().step_by(64 / size_of::<T>()).take(4);
+            lines.chain(features(row).last()).for_each(|at| prefetch((&raw const *at).cast()));
+        };
+        rows.iter().take(LOOKAHEAD).for_each(fetch);
+        for (i, &row) in rows.iter().enumerate() {
+            rows.get(i + LOOKAHEAD).inspect(|later| fetch(later));
+            let row = features(row);
+            match offsets {
+                None => out.extend_from_slice(row),
+                Some(offsets) if width == 1 => out.resize(out.len() + offsets.len(), row[0]),
+                Some(offsets) => out.extend(offsets.iter().map(|&offset| row[offset as usize])),
+            }
+        }
+    }
+}
+
+impl Combine {
+    /// Replaces each of `lhs` by its combination with the same element of `rhs`.
+    pub fn apply<T: Real>(self, lhs: &mut [T], rhs: &[T]) {
+        let pairs = lhs.iter_mut().zip(rhs);
+        match self {
+            Combine::Add => pairs.for_each(|(a, &b)| *a = *a + b),
+            Combine::Sub => pairs.for_each(|(a, &b)| *a = *a - b),
+            Combine::Mul => pairs.for_each(|(a, &b)| *a = *a * b),
+            Combine::Div => pairs.for_each(|(a, &b)| *a = *a / b),
+        }
+    }
+}
+
+impl Reduce {
+    /// What a node has before its first message.
+    pub(crate) fn start(self) -> f32 {
+        match self {
+            Reduce::Sum => 0.0,
+            Reduce::Max => f32::NEG_INFINITY,
+            Reduce::Min => f32::INFINITY,
+        }
+    }
+
+    /// Takes `messages` of `width` elements into the rows of `out` that `targets` lists. Where a
+    /// message wins a maximum or minimum, its tag goes to the same place of `winners`.
+    pub(crate) fn take<T: Real>(
+        self,
+        messages: &[T],
+        width: usize,
+        [targets, tags]: [&[i64]; 2],
+        out: &mut [T],
+        winners: &mut [i64],
+    ) {
+        for (i, (message, &target)) in messages.chunks_exact(width).zip(targets).enumerate() {
+            if let Some(&later) = targets.get(i + 16) {
+                prefetch(out.as_ptr().wrapping_add(later as usize * width).cast());
+                prefetch(out.as_ptr().wrapping_add((later as usize + 1) * width - 1).cast());
+            }
+            let place = target as usize * width..(target as usize + 1) * width;
+            let pairs = out[place.clone()].iter_mut().zip(message);
+            if self == Reduce::Sum {
+                pairs.for_each(|(sum, &value)| *sum = *sum + value);
+                continue;
+            }
+            for ((best, &value), winner) in pairs.zip(&mut winners[place]) {
+                if if self == Reduce::Max { value > *best } else { value < *best } {
+                    (*best, *winner) = (value, tags[i]);
+                }
+            }
+        }
+    }
+}
+
+/// The sum that ends a dot product: eight interleaved partial sums, folded in halves.
+#[inline]
+pub fn sum_products<T: Real>(products: &[T]) -> T {
+    let mut sums = [T::from(0.0); 8];
+    let (whole, rest) = products.as_chunks::<8>();
+    whole.iter().for_each(|eight| Combine::Add.apply(&mut sums, eight));
+    Combine::Add.apply(&mut sums, rest);
+    let [a, b, c, d, e, f, g, h] = sums;
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+/// Gives every NaN the same bits, which processors otherwise choose for themselves.
+pub fn unify_nans<T: Real>(values: &mut [T]) {
+    for value in values {
+        *value = if (*value).partial_cmp(value).is_some() { *value } else { f32::NAN.into() };
+    }
+}

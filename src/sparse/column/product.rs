@@ -1,0 +1,203 @@
+//! Computes a message for each edge, and either keeps it or reduces it into the edge's target.
+
+use std::ops::Range;
+
+use super::host::BLOCK;
+use super::threads::{self, TASK};
+use super::{Column, Groups, Kind, Side};
+use crate::gpu::{View, kernels};
+use crate::ops::product::{Combine, Features, Real, Reduce, sum_products, unify_nans};
+use crate::sparse::Result;
+
+/// The elements of a batch of messages, which with an operand fit the first-level cache.
+const BATCH: usize = 2048;
+
+/// Features, and which row of them each edge takes.
+pub struct Operand {
+    /// `f32` or `f64`.
+    pub values: Column,
+    /// The values in a row.
+    pub width: usize,
+    /// Which of them each element of a message takes, as `i64`, if they are broadcast.
+    pub offsets: Option<Column>,
+    /// Each edge's row. Without it, edge `i` takes row `i`.
+    pub rows: Option<Column>,
+}
+
+/// For each edge, a row of `lhs`, or its combination with one of `rhs`.
+pub struct Messages {
+    pub lhs: Operand,
+    pub rhs: Option<(Combine, Operand)>,
+    pub edges: usize,
+    /// The elements in a message.
+    pub width: usize,
+}
+
+/// The buffers of one thread.
+struct Scratch<T> {
+    messages: Vec<T>,
+    operand: Vec<T>,
+    rows: Vec<i64>,
+}
+
+impl<T> Default for Scratch<T> {
+    fn default() -> Self {
+        Scratch { messages: Vec::new(), operand: Vec::new(), rows: Vec::new() }
+    }
+}
+
+impl Operand {
+    fn gather<T: Real>(&self, edges: &[i64], rows: &mut Vec<i64>, out: &mut Vec<T>) {
+        edges.clone_into(rows);
+        self.rows.iter().for_each(|column| column.look_up(rows));
+        let offsets = self.offsets.as_ref().map(Column::host);
+        Features { values: self.values.host(), width: self.width, offsets }.gather(rows, out);
+    }
+
+    fn view(&self) -> kernels::Operand<'_> {
+        let [offsets, rows] =
+            [&self.offsets, &self.rows].map(|c| c.as_ref().map(Column::view).unwrap_or_default());
+        kernels::Operand { values: self.values.view(), offsets, rows, width: self.width as u64 }
+    }
+}
+
+impl Messages {
+    /// Each edge's message. With a `depth`, each stretch of so many elements is summed into one.
+    pub fn collect(&self, depth: Option<usize>) -> Result<Column> {
+        let (kind, width) = (self.lhs.values.kind, self.width / depth.unwrap_or(1));
+        let len = self.edges * width;
+        let Some(stream) = self.lhs.values.stream() else {
+            return match kind {
+                Kind::F32 => self.collect_on_host::<f32>(depth),
+                _ => self.collect_on_host::<f64>(depth),
+            };
+        };
+        let (out, (op, lhs, rhs)) = (Column::on_gpu(stream, kind, len)?, self.views());
+        let (width, view) = (width as u32, out.view());
+        match depth {
+            None => kernels::product_edges(stream, len, op, lhs, rhs, width, view)?,
+            Some(depth) => kernels::product_dot(stream, len, lhs, rhs, width, depth as u64, view)?,
+        }
+        Ok(out)
+    }
+
+    /// Reduces the messages, in the order of the edges, into the one of `nodes` that `targets` has
+    /// for each. A maximum or minimum also gives the edge that won each element, or -1.
+    pub fn reduce(
+        &self,
+        rule: Reduce,
+        targets: &Column,
+        nodes: usize,
+    ) -> Result<(Column, Option<Column>)> {
+        let (kind, len) = (self.lhs.values.kind, nodes * self.width);
+        let (mut out, mut winners);
+        if let Some(stream) = targets.stream() {
+            let sorted = targets.sort()?;
+            let offsets = sorted.keys.search(&targets.count_to(nodes + 1)?, Side::Before)?;
+            let groups = Groups::new(&offsets, self.edges)?;
+            out = Column::on_gpu(stream, kind, len)?;
+            winners = Column::on_gpu(stream, Kind::I64, if rule == Reduce::Sum { 0 } else { len })?;
+            let ((op, lhs, rhs), width) = (self.views(), self.width as u32);
+            let (rule, offsets, order) = (rule as u32, groups.view(), sorted.order.view());
+            let [out, winners]: [View; 2] = [out.view(), winners.view()];
+            kernels::product_reduce(
+                stream, len, op, lhs, rhs, width, rule, offsets, order, out, winners,
+            )?;
+        } else {
+            out = targets.constant(kind, len, super::word(rule.start().into()))?;
+            winners = targets.constant(Kind::I64, if rule == Reduce::Sum { 0 } else { len }, -1)?;
+            let (out, winners) = (out.span()?, winners.span()?.into_slice());
+            match kind {
+                Kind::F32 => self.reduce_on_host::<f32>(rule, targets, out.into_slice(), winners),
+                _ => self.reduce_on_host::<f64>(rule, targets, out.into_slice(), winners),
+            }
+        }
+        Ok((out, (rule != Reduce::Sum).then_some(winners)))
+    }
+
+    fn views(&self) -> (u32, kernels::Operand<'_>, kernels::Operand<'_>) {
+        let rhs = self.rhs.as_ref().map(|(op, rhs)| (*op as u32, rhs.view()));
+        let (op, rhs) = rhs.unwrap_or_default();
+        (op, self.lhs.view(), rhs)
+    }
+
+    /// The edges in a batch.
+    fn batch(&self) -> usize {
+        (BATCH / self.width).clamp(1, BLOCK)
+    }
+
+    fn compute<'a, T: Real>(&self, edges: &[i64], scratch: &'a mut Scratch<T>) -> &'a [T] {
+        let Scratch { messages, operand, rows } = scratch;
+        self.lhs.gather(edges, rows, messages);
+        if let Some((op, rhs)) = &self.rhs {
+            rhs.gather(edges, rows, operand);
+            op.apply(messages, operand);
+        }
+        messages
+    }
+
+    fn collect_on_host<T: Real>(&self, depth: Option<usize>) -> Result<Column> {
+        let width = self.width / depth.unwrap_or(1);
+        let mut out = Column::zeros(self.lhs.values.kind, self.edges * width)?;
+        let step = (4 * TASK).div_ceil(self.width);
+        threads::each(out.span()?.pieces(step * width), |span| {
+            let (mut scratch, mut edges) = (Scratch::<T>::default(), Vec::new());
+            let mut next = (span.items.start / width) as i64;
+            for out in span.into_slice::<T>().chunks_mut(self.batch() * width) {
+                edges.clear();
+                edges.extend((next..).take(out.len() / width));
+                next += edges.len() as i64;
+                let messages = self.compute(&edges, &mut scratch);
+                match depth {
+                    None => out.copy_from_slice(messages),
+                    Some(depth) => {
+                        let sums = messages.chunks_exact(depth).map(sum_products);
+                        out.iter_mut().zip(sums).for_each(|(slot, sum)| *slot = sum);
+                    }
+                }
+                unify_nans(out);
+            }
+        });
+        Ok(out)
+    }
+
+    /// Each thread owns a stretch of the nodes, and picks out the edges that end there.
+    fn reduce_on_host<T: Real>(
+        &self,
+        rule: Reduce,
+        targets: &Column,
+        mut out: &mut [T],
+        mut winners: &mut [i64],
+    ) {
+        let (width, threads) = (self.width, threads::for_items(self.edges));
+        let shares = even_shares(targets, out.len() / width, threads).into_iter().map(|nodes| {
+            let len = (nodes.end - nodes.start) as usize * width;
+            let out = out.split_off_mut(..len).expect("the shares cover the nodes");
+            (nodes, out, winners.split_off_mut(..len).unwrap_or_default())
+        });
+        threads::each(shares, |(nodes, out, winners)| {
+            let mut scratch = Scratch::default();
+            targets.scan_within(0..self.edges, nodes.clone(), &mut |edges, targets| {
+                targets.iter_mut().for_each(|target| *target -= nodes.start);
+                for (edges, targets) in edges.chunks(self.batch()).zip(targets.chunks(self.batch()))
+                {
+                    let messages = self.compute(edges, &mut scratch);
+                    rule.take(messages, width, [targets, edges], out, winners);
+                }
+            });
+            unify_nans(out);
+        });
+    }
+}
+
+/// Cuts `0..nodes` into `shares` that are each the target of about as many edges.
+fn even_shares(targets: &Column, nodes: usize, shares: usize) -> Vec<Range<i64>> {
+    const SAMPLES: usize = 256;
+    let count = if shares == 1 { 0 } else { shares * SAMPLES };
+    let mut sample: Vec<i64> = (0..count).map(|i| (targets.len() / count * i) as i64).collect();
+    targets.look_up(&mut sample);
+    sample.sort_unstable();
+    let cuts = sample.into_iter().step_by(SAMPLES).skip(1);
+    let cuts: Vec<_> = [0].into_iter().chain(cuts).chain([nodes as i64]).collect();
+    cuts.windows(2).map(|pair| pair[0]..pair[1]).collect()
+}

@@ -1,0 +1,47 @@
+//! Shares tasks out among the threads of the current rayon pool.
+//!
+//! A single task runs on the calling thread, so small calls never touch the pool.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+/// The items in a task that is worth handing to another thread.
+pub const TASK: usize = 32 << 10;
+
+/// How many threads should share `items`, when each further one has a cost of its own.
+pub fn for_items(items: usize) -> usize {
+    if items < 2 * TASK { 1 } else { rayon_core::current_num_threads().min(items / TASK) }
+}
+
+/// Cuts `range` into pieces of `step`, and a last one of the rest.
+pub fn pieces(range: Range<usize>, step: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    range.clone().step_by(step).map(move |start| start..range.end.min(start + step))
+}
+
+/// Does the `work` of every task, in any order.
+pub fn each<T>(tasks: impl ExactSizeIterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    let (count, tasks) = (tasks.len(), Mutex::new(tasks));
+    let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+    together(count, &|| std::iter::from_fn(next).for_each(&work));
+}
+
+/// The result of each task, in the order of the tasks.
+pub fn map<T, R: Default + Send>(
+    tasks: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let mut results: Vec<R> = (0..tasks.len()).map(|_| R::default()).collect();
+    each(tasks.zip(&mut results), |(task, result)| *result = work(task));
+    results
+}
+
+/// Runs `work` on up to `most` threads at once.
+fn together(most: usize, work: &(dyn Fn() + Sync)) {
+    if most <= 1 {
+        return work();
+    }
+    rayon_core::in_place_scope(|scope| {
+        (1..most.min(rayon_core::current_num_threads())).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+}
