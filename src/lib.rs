@@ -69,12 +69,15 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use formats::harness;
 pub use formats::{
-    BadRows, Column, ColumnProblem, Comment, Delimiter, Encoding, Expected, Input, InputError,
-    NpyEdges, Quote, RowProblem,
+    BadRows, Column, ColumnProblem, Comment, Delimiter, Encoding, Expected, Feature, Input,
+    InputError, NpyEdges, Quote, RowProblem,
 };
 pub use gpu::GpuError;
-pub use graph::{IdType, WeightType};
+pub use graph::{Dtype, EdgeType, IdType, WeightType};
 pub use job::{
-    Config, DeviceChoice, Duplicates, GraphOptions, Job, Layout, Order, Output, Partition,
+    Config, DeviceChoice, Duplicates, GraphOptions, Job, Layout, Masks, Missing, NodeTable, Order,
+    Output, Partition, Repeated, Selection, Unmatched,
 };
-pub use store::{Accounting, Graph, IndexType, Manifest, Part};
+pub use store::{
+    Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,
+};

@@ -66,7 +66,7 @@ impl Build {
             job.check_options()?;
             return print(&job.to_toml()?);
         } else if self.dry_run {
-            return print(&dry_run::describe(job, &config)?);
+            return print(&dry_run::describe(&job, &config)?);
         }
         let reporter = Arc::new(Reporter::new());
         let summary = runner()?.progress(reporter.clone()).run(&job, &config);
@@ -107,10 +107,13 @@ fn describe(Summary { manifest, run }: &Summary, job: &Job) -> String {
         .resumed_stages
         .last()
         .map_or(String::new(), |stage| format!(", resumed after the {stage} stage"));
-    text::fields(&[
+    let mut fields = vec![
         ("graph", text::size_of_graph(manifest)),
         ("rows", text::rows(&manifest.accounting)),
         ("columns", run.columns.clone()),
+    ];
+    fields.extend(text::schema(manifest));
+    fields.extend([
         (
             "device",
             format!(
@@ -131,5 +134,6 @@ fn describe(Summary { manifest, run }: &Summary, job: &Job) -> String {
             "output",
             job.output.path.as_ref().map_or(String::new(), |path| path.display().to_string()),
         ),
-    ])
+    ]);
+    text::fields(&fields)
 }

@@ -14,7 +14,8 @@ use crate::{Config, Error, Job, Result};
 
 const ROWS_SHOWN: usize = 5;
 
-pub fn describe(mut job: Job, config: &Config) -> Result<String> {
+pub fn describe(job: &Job, config: &Config) -> Result<String> {
+    let mut job = job.expanded()?;
     let output =
         job.output.path.as_ref().map_or("not named yet".into(), |path| path.display().to_string());
     job.output.path.get_or_insert("out".into());
@@ -105,7 +106,13 @@ fn estimate(plan: &Plan, rows: u64) -> (u64, u64) {
     let edges = rows.saturating_mul(if plan.graph.undirected { 2 } else { 1 });
     let directions = Direction::all_of(&plan.layout);
     let arrays = directions.iter().map(|&direction| {
-        Arrays::new(direction, &Options::of(plan), IndexType::Int32, plan.weight_type)
+        Arrays::new(
+            direction,
+            &Options::of(plan),
+            IndexType::Int32,
+            plan.weight_type,
+            plan.schema.edge_tables.len(),
+        )
     });
     let stored = arrays
         .flat_map(|arrays| arrays.with_lengths(0, edges))
@@ -144,7 +151,7 @@ impl Reading for Preview {
                 format!("{:?}", Id::Text(spans[at].of(bytes)).to_string())
             }
         };
-        let edges = if batch.nodes_only { 0 } else { batch.ids.len() / 2 };
+        let edges = if batch.declares.is_some() { 0 } else { batch.ids.len() / 2 };
         for edge in (0..edges).take(ROWS_SHOWN - self.lines.len()) {
             let weight = match self.weights {
                 None => String::new(),

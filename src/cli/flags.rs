@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::job::{Duplicates, Job, Layout, Order, Partition};
+use crate::job::{Duplicates, Job, Layout, NodeTable, Order, Partition};
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -18,6 +18,9 @@ pub struct JobFlags {
     /// Which part each node goes to (default: range)
     #[arg(long, ignore_case = true, value_name = "RULE", help_heading = "Output")]
     partition: Option<Partition>,
+    /// Take each node's part from a table of id and part, or from DGL's folder of assignments
+    #[arg(long, value_name = "PATH", conflicts_with = "partition", help_heading = "Output")]
+    assignment: Option<PathBuf>,
     /// Which arrays to write, with commas between (default: csr)
     #[arg(long, ignore_case = true, value_delimiter = ',', help_heading = "Output")]
     layout: Option<Vec<Layout>>,
@@ -28,6 +31,9 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
 
+    /// A table of node features: an id, and a feature in each other column
+    #[arg(long, value_name = "FILE", help_heading = "Graph")]
+    node_table: Vec<PathBuf>,
     /// Add the reverse of every edge but self loops, before duplicates merge
     #[arg(long, help_heading = "Graph")]
     undirected: bool,
@@ -46,10 +52,14 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    pub fn apply(self, Job { graph, output, .. }: &mut Job) {
+    pub fn apply(self, Job { graph, output, nodes, .. }: &mut Job) {
+        nodes.extend(self.node_table.into_iter().map(|path| NodeTable::new([path])));
+        if self.partition.is_some() || self.assignment.is_some() {
+            (output.partition, output.assignment) =
+                (self.partition.unwrap_or_default(), self.assignment);
+        }
         output.path = self.output.or(output.path.take());
         output.parts = self.parts.unwrap_or(output.parts);
-        output.partition = self.partition.unwrap_or(output.partition);
         output.layout = self.layout.unwrap_or(std::mem::take(&mut output.layout));
         output.edge_ids |= self.edge_ids;
         output.overwrite |= self.overwrite;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{print, text};
 use crate::store::{Options, Statistics};
-use crate::{Accounting, Graph, IdType, Manifest, Result, WeightType};
+use crate::{Accounting, EdgeType, Graph, IdType, Manifest, Result, StoredFeature, WeightType};
 
 #[derive(Args)]
 pub struct Inspect {
@@ -27,6 +27,10 @@ struct Report<'a> {
     num_edges: u64,
     id_type: IdType,
     weight_type: Option<WeightType>,
+    node_types: &'a [String],
+    edge_types: &'a [EdgeType],
+    edges_by_type: &'a [u64],
+    features: &'a [StoredFeature],
     options: &'a Options,
     accounting: &'a Accounting,
     #[serde(flatten)]
@@ -56,6 +60,10 @@ impl Inspect {
                 num_edges,
                 id_type,
                 weight_type,
+                node_types: &manifest.node_types,
+                edge_types: &manifest.edge_types,
+                edges_by_type: &manifest.edges_by_type,
+                features: &manifest.features,
                 options,
                 accounting,
                 statistics
@@ -114,6 +122,15 @@ fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
             format!("{} ({:.1}%)", text::count(statistics.cut_edges, "edge"), cut_fraction * 100.0),
         ),
     ]);
+    let mut schema = text::schema(manifest);
+    let edge_types = manifest.edge_types.iter().zip(&manifest.edges_by_type);
+    schema.extend(
+        edge_types
+            .map(|(name, &edges)| ("type", format!("{name}: {}", text::count(edges, "edge")))),
+    );
+    if !schema.is_empty() {
+        report += &format!("\n{}", text::fields(&schema));
+    }
     let mut row = |cells: [&str; 5]| {
         let [path, nodes, edges, cut, size] = cells;
         writeln!(report, "{path:10} {nodes:>14} {edges:>15} {cut:>15} {size:>10}")

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 
-use crate::store::{Accounting, Manifest};
+use crate::store::{Accounting, Domain, Manifest};
 
 /// `1 edge`, `103,689 edges`.
 pub fn count(number: u64, noun: &str) -> String {
@@ -17,6 +17,43 @@ pub fn size_of_graph(manifest: &Manifest) -> String {
     ]
     .map(|(number, noun)| count(number, noun));
     format!("{nodes} and {edges} in {parts}")
+}
+
+/// A graph's types, its features and how its tables of nodes matched, if it has any of those.
+pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
+    let mut fields = Vec::new();
+    if !manifest.node_types.is_empty() {
+        let [nodes, edges] =
+            [manifest.node_types.len(), manifest.edge_types.len()].map(|types| types as u64);
+        fields.push((
+            "types",
+            format!("{} and {}", count(nodes, "node type"), count(edges, "edge type")),
+        ));
+    }
+    let of_type = |index: usize| {
+        manifest.node_types.get(index).map_or(String::new(), |name| format!("{name} "))
+    };
+    for feature in &manifest.features {
+        let owner = match feature.domain {
+            Domain::Node => of_type(feature.types[0]) + "nodes",
+            Domain::Edge => "edges".into(),
+        };
+        let values = match (&feature.classes, &feature.shape[..]) {
+            (Some(classes), _) => count(classes.len() as u64, "label"),
+            (None, []) => feature.dtype.to_string(),
+            (None, shape) => format!("{}{shape:?}", feature.dtype),
+        };
+        fields.push(("feature", format!("{} of {owner}: {values}", feature.name)));
+    }
+    for table in &manifest.node_tables {
+        let [read, unmatched, missing, repeated] =
+            [table.rows_read, table.unmatched_ids, table.missing_rows, table.repeated_rows]
+                .map(HumanCount);
+        let counts =
+            format!("{read} read, {unmatched} in no edge, {missing} missing, {repeated} repeated");
+        fields.push(("table", format!("{}{}: {counts}", of_type(table.node_type), table.holds)));
+    }
+    fields
 }
 
 /// What became of the rows. Rare fates are named only if some row met them.

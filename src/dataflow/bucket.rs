@@ -10,18 +10,20 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::State;
+use super::edge_types::{EdgeTypes, type_bits};
 use super::exchange::{Delivery, Outbox};
-use super::number::{Nodes, Numbered};
+use super::nodes::Nodes;
+use super::number::Numbered;
 use super::read::InputFacts;
 use super::run::Run;
 use super::{Stage, Worker, cuts};
-use crate::Result;
 use crate::device::Device;
 use crate::graph::Bucketed;
 use crate::job::Plan;
 use crate::memory::{Column, Spool, SpoolWriter};
 use crate::ops::Buckets;
 use crate::store::Direction;
+use crate::{Error, Result};
 
 /// Each round ends with all workers waiting for the slowest, so there are only a few.
 const MAX_ROUNDS: usize = 12;
@@ -68,7 +70,8 @@ impl State for Exchanged {
         let buckets = self.matrices.iter_mut().flat_map(|matrix| &mut matrix.buckets);
         buckets
             .flat_map(|bucket| &mut bucket.columns)
-            .chain([&mut self.nodes.records, &mut self.input.rejected])
+            .chain([&mut self.nodes.records])
+            .chain(self.input.spools())
             .collect()
     }
 }
@@ -83,11 +86,14 @@ impl Matrix {
 
 pub fn translate_and_exchange(
     worker: &mut Worker,
-    Numbered { mut shard, first_slot, nodes }: Numbered,
+    Numbered { mut shard, nodes }: Numbered,
 ) -> Result<(Exchanged, u64)> {
     let directions = Direction::all_of(&worker.plan.layout);
     let edges_read: u64 = shard.runs.iter().map(|run| run.edges.len::<[u32; 2]>()).sum();
     let (meter, work) = (worker.meter(Stage::Exchange), edges_read * directions.len() as u64);
+    let tables = 0..worker.plan.schema.edge_tables.len();
+    let first_row = tables.map(|table| shard.input.rows_of(table, worker.peers.index).start).sum();
+    let edge_types = &shard.input.edge_types;
     let (mut matrices, mut counts, mut done) = (Vec::new(), EdgeCounts::default(), 0);
     for (pass, &direction) in directions.iter().enumerate() {
         // The last pass consumes the runs, and so frees their pages for the buckets.
@@ -96,7 +102,7 @@ pub fn translate_and_exchange(
         } else {
             shard.runs.clone()
         };
-        let mut matrix = lay_out(worker, &nodes, direction)?;
+        let mut matrix = lay_out(worker, &nodes, direction, type_bits(edge_types.all.len()))?;
         let buckets = Buckets::new(nodes.total, &matrix.cuts);
         // Enough edges for each bucket to get several cache lines of them at a time.
         let batch_edges =
@@ -104,7 +110,8 @@ pub fn translate_and_exchange(
         let mut translator = Translator {
             plan: worker.plan,
             direction,
-            first_row: shard.first_row,
+            first_row,
+            edge_types,
             device: &mut *worker.device,
             counts: EdgeCounts::default(),
             batch: TranslatedBatch::default(),
@@ -121,9 +128,8 @@ pub fn translate_and_exchange(
                     .push_page(page)
             },
             |outbox| {
-                let mut first_slot = first_slot;
                 for run in runs {
-                    let mut columns = translator.load(run, &mut first_slot, &buckets)?;
+                    let mut columns = translator.load(run, &buckets)?;
                     while let edges @ 1.. =
                         translator.send_batch(&mut columns, batch_edges, outbox)?
                     {
@@ -151,7 +157,12 @@ pub fn translate_and_exchange(
 const LANES: usize = 3;
 
 /// Chooses buckets that every worker's device and budget suit.
-fn lay_out(worker: &mut Worker, nodes: &Nodes, direction: Direction) -> Result<Matrix> {
+fn lay_out(
+    worker: &mut Worker,
+    nodes: &Nodes,
+    direction: Direction,
+    type_bits: u32,
+) -> Result<Matrix> {
     let best_size = worker.device.limits().bucket_edges.min(worker.sort_edges() / 2).max(1) as u64;
     let room = worker.context.budget.open_pages / worker.plan.edge_columns();
     let wanted = (nodes.total_edges.div_ceil(best_size).min(MAX_USEFUL_BUCKETS) as usize).min(room);
@@ -165,12 +176,14 @@ fn lay_out(worker: &mut Worker, nodes: &Nodes, direction: Direction) -> Result<M
         .iter()
         .map(|cut| cut.position(share, nodes.total))
         .collect();
-    cuts.extend(
-        (0..nodes.total)
-            .step_by(Buckets::max_rows(nodes.total) as usize)
-            .skip(1)
-            .map(|row| (row, 0)),
-    );
+    // A key holds its row within the bucket, its column and its type.
+    let max_rows = (Buckets::max_rows(nodes.total) >> type_bits).max(1);
+    if nodes.total / max_rows >= Buckets::MAX as u64 / 2 {
+        let problem =
+            format!("{} nodes are too many for a graph of so many edge types", nodes.total);
+        return Err(Error::invalid(problem, "build groups of the relations as separate graphs"));
+    }
+    cuts.extend((0..nodes.total).step_by(max_rows as usize).skip(1).map(|row| (row, 0)));
     cuts.sort_unstable();
     Ok(Matrix { buckets: vec![Bucket::default(); cuts.len() + 1], cuts, rounds })
 }
@@ -190,7 +203,9 @@ fn routes(matrix: &Matrix, workers: usize) -> Vec<usize> {
 struct Translator<'a> {
     plan: &'a Plan,
     direction: Direction,
+    /// How many rows of edges the workers before this one read.
     first_row: u64,
+    edge_types: &'a EdgeTypes,
     device: &'a mut dyn Device,
     counts: EdgeCounts,
     batch: TranslatedBatch,
@@ -203,47 +218,56 @@ struct TranslatedBatch {
     /// The edges to store, where those differ from the edges read, and which each came from.
     edges: Vec<[u32; 2]>,
     origins: Vec<u32>,
+    /// The relation of each edge read, and the type of each edge to store.
+    relations: Vec<u16>,
+    types: Vec<u16>,
     bucketed: Bucketed,
     values: Vec<u64>,
     gathered: Vec<u64>,
 }
 
 impl Translator<'_> {
-    /// Gives the device a run's numbers, and returns its edges, weights and rows.
-    fn load(
-        &mut self,
-        run: Run,
-        first_slot: &mut u64,
-        buckets: &Buckets,
-    ) -> Result<[Column; LANES]> {
+    /// Gives the device a run's numbers. Returns its table, and its columns.
+    fn load(&mut self, run: Run, buckets: &Buckets) -> Result<(usize, [Column; 4])> {
         self.device.release();
-        let mut numbers = vec![0; run.locals as usize];
-        run.numbers.for_each(|pairs: &[[u64; 2]]| {
-            pairs
-                .iter()
-                .for_each(|&[slot, number]| numbers[(slot - *first_slot) as usize] = number);
-            Ok(())
-        })?;
-        *first_slot += run.locals;
-        self.device.load_run(&numbers, buckets)?;
-        Ok([run.edges, run.weights, run.rows].map(Column::new))
+        self.device.load_run(&run.node_numbers()?, buckets)?;
+        Ok((run.table, [run.edges, run.weights, run.rows, run.relations].map(Column::new)))
     }
 
     /// Sends up to `count` more of the loaded run's edges, and returns how many.
     fn send_batch(
         &mut self,
-        [edges, weights, rows]: &mut [Column; LANES],
+        (table, [edges, weights, rows, relations]): &mut (usize, [Column; 4]),
         count: usize,
         outbox: &mut Outbox,
     ) -> Result<usize> {
         let (graph, batch) = (&self.plan.graph, &mut self.batch);
         edges.read(count, &mut batch.read)?;
-        let reshaped = graph.undirected || graph.drop_self_loops || self.direction == Direction::In;
+        relations.read(count, &mut batch.relations)?;
+        let type_bits = type_bits(self.edge_types.all.len());
+        let reshaped = graph.undirected
+            || graph.drop_self_loops
+            || self.direction == Direction::In
+            || type_bits > 0;
         if reshaped {
-            batch.reshape(self.plan, self.direction, &mut self.counts);
+            batch.reshape(
+                self.plan,
+                self.direction,
+                &self.edge_types.of_relations[*table],
+                &mut self.counts,
+            );
         }
         let edges = if reshaped { &batch.edges } else { &batch.read };
-        self.device.flatten(edges, self.plan.edge_columns() > 1, &mut batch.bucketed)?;
+        self.device.flatten(
+            edges,
+            self.plan.edge_columns() > 1 || type_bits > 0,
+            &mut batch.bucketed,
+        )?;
+        if type_bits > 0 {
+            for (key, &origin) in batch.bucketed.keys.iter_mut().zip(&batch.bucketed.origins) {
+                *key = *key << type_bits | u64::from(batch.types[origin as usize]);
+            }
+        }
         if reshaped {
             batch
                 .bucketed
@@ -274,19 +298,33 @@ impl Translator<'_> {
 }
 
 impl TranslatedBatch {
-    /// Drops, reverses and orients the edges read.
-    fn reshape(&mut self, plan: &Plan, direction: Direction, counts: &mut EdgeCounts) {
+    /// Drops, reverses and orients the edges read. `types` holds, for each relation, the type of
+    /// an edge and of its reverse.
+    fn reshape(
+        &mut self,
+        plan: &Plan,
+        direction: Direction,
+        types: &[[u16; 2]],
+        counts: &mut EdgeCounts,
+    ) {
         self.edges.clear();
         self.origins.clear();
+        self.types.clear();
         for (&[src, dst], origin) in self.read.iter().zip(0..) {
             let (dropped, reversed) =
                 (plan.graph.drop_self_loops && src == dst, plan.graph.undirected && src != dst);
             counts.dropped += u64::from(dropped);
             counts.reversed += u64::from(reversed);
-            for (edge, wanted) in [([src, dst], !dropped), ([dst, src], reversed)] {
+            let relation =
+                self.relations.get(origin as usize).map_or(0, |&relation| relation.into());
+            let [forward, back] = types[relation];
+            for (edge, edge_type, wanted) in
+                [([src, dst], forward, !dropped), ([dst, src], back, reversed)]
+            {
                 if wanted {
                     self.edges.push(direction.orient(edge));
                     self.origins.push(origin);
+                    self.types.push(edge_type);
                 }
             }
         }

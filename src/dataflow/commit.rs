@@ -10,10 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::bucket::EdgeCounts;
 use super::cuts::scale;
-use super::number::Nodes;
+use super::features::Joined;
+use super::nodes::Nodes;
+use super::read::InputFacts;
+use super::write::SortedMatrix;
 use super::{RunRecord, Stage, StageRecord, Summary, Worker};
 use crate::error::IoContext;
-use crate::formats::Totals;
 use crate::job::Layout;
 use crate::memory::peak_resident_bytes;
 use crate::store::{
@@ -25,10 +27,10 @@ use crate::{Error, Result};
 /// What a worker knows when it has written its share.
 pub struct Written {
     pub nodes: Nodes,
-    pub totals: Totals,
+    pub input: InputFacts,
     pub index_type: IndexType,
-    /// For each stored direction, each part's number of edges.
-    pub part_edges: Vec<Vec<u64>>,
+    /// One for each stored direction.
+    pub sorted: Vec<SortedMatrix>,
     pub counts: EdgeCounts,
 }
 
@@ -61,15 +63,23 @@ pub fn find_staged_folder(worker: &mut Worker) -> Result<PathBuf> {
     Ok(folder)
 }
 
-pub fn commit(worker: &mut Worker, written: Written, folder: &Path) -> Result<Summary> {
+pub fn commit(
+    worker: &mut Worker,
+    written: Written,
+    joined: Joined,
+    folder: &Path,
+) -> Result<Summary> {
     let manifest = worker.stage(Stage::Commit, |worker| {
         // This is also where the workers wait for each other's writes.
         let counts = worker.peers.gather(&written.counts)?;
-        let mut manifest = describe(worker, &written, &counts)?;
+        let mut manifest = describe(worker, &written, joined, &counts)?;
         let bytes = add_files(worker, &mut manifest, folder)?;
+        if worker.peers.index == 0 {
+            manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
+        }
         Ok((manifest, bytes))
     })?;
-    let run = record(worker, written.totals.warnings)?;
+    let run = record(worker, written.input.totals.warnings)?;
     let committer = worker.context.staging.filter(|_| worker.peers.index == 0);
     committer.map_or(Ok(()), |staging| staging.commit(&manifest, &run))?;
     // Once the output is in place the job has succeeded, even if another rank dies just now.
@@ -82,29 +92,31 @@ pub fn commit(worker: &mut Worker, written: Written, folder: &Path) -> Result<Su
 }
 
 /// The manifest, without its files.
-fn describe(worker: &Worker, written: &Written, counts: &[EdgeCounts]) -> Result<Manifest> {
+fn describe(
+    worker: &mut Worker,
+    written: &Written,
+    joined: Joined,
+    counts: &[EdgeCounts],
+) -> Result<Manifest> {
     let total = |count: fn(&EdgeCounts) -> u64| counts.iter().map(count).sum::<u64>();
-    let (plan, Written { nodes, totals, part_edges, .. }) = (worker.plan, written);
-    let num_edges = part_edges[0].iter().sum();
+    let (plan, Written { nodes, input, sorted, .. }) = (worker.plan, written);
+    let (totals, num_edges) = (&input.totals, sorted[0].part_edges.iter().sum());
+    let is_typed = !plan.schema.node_types.is_empty();
     let part = |index: usize| {
-        let (rows, sources) = (nodes.part_rows(index), nodes.sources_by_part[index]);
+        let rows = nodes.part_rows(index);
         Part {
             path: Part::folder_name(index),
             rows: vec![[rows.start, rows.end]],
-            num_edges: part_edges[0][index],
+            num_edges: sorted[0].part_edges[index],
             num_in_edges: plan
                 .layout
                 .contains(&Layout::Csc)
-                .then(|| part_edges[part_edges.len() - 1][index]),
-            nodes_by_type: if plan.graph.bipartite {
-                vec![sources, rows.end - rows.start - sources]
-            } else {
-                Vec::new()
-            },
+                .then(|| sorted[sorted.len() - 1].part_edges[index]),
+            nodes_by_type: if is_typed { nodes.type_sizes[index].clone() } else { Vec::new() },
             files: BTreeMap::new(),
         }
     };
-    let manifest = Manifest {
+    Ok(Manifest {
         format: Manifest::FORMAT.into(),
         version: FORMAT_VERSION,
         num_nodes: nodes.total,
@@ -112,11 +124,11 @@ fn describe(worker: &Worker, written: &Written, counts: &[EdgeCounts]) -> Result
         id_type: nodes.id_type,
         index_type: written.index_type,
         weight_type: plan.weight_type,
-        node_types: if plan.graph.bipartite {
-            vec!["src".into(), "dst".into()]
-        } else {
-            Vec::new()
-        },
+        node_types: plan.schema.node_types.clone(),
+        edge_types: input.edge_types.all.clone(),
+        edges_by_type: worker.peers.add_up(&sorted[0].by_type)?,
+        features: joined.features,
+        node_tables: joined.tables,
         options: Options::of(plan),
         accounting: Accounting {
             rows_read: totals.rows_read,
@@ -131,9 +143,7 @@ fn describe(worker: &Worker, written: &Written, counts: &[EdgeCounts]) -> Result
         checksum_block_bytes: BLOCK_BYTES,
         parts: (0..plan.parts).map(part).collect(),
         files: BTreeMap::new(),
-    };
-    manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
-    Ok(manifest)
+    })
 }
 
 /// Checksums and syncs an equal share of all the files' blocks, and on the first worker lists the
@@ -143,7 +153,9 @@ fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Res
     let arrays = Direction::all_of(&manifest.options.layout)
         .into_iter()
         .flat_map(|direction| Arrays::of(manifest, direction).with_lengths(0, 0));
-    let names: Vec<_> = arrays.map(|(array, _)| array.file).chain([NODES_FILE]).collect();
+    let features: Vec<_> = manifest.features.iter().map(|feature| feature.file.clone()).collect();
+    let mut names: Vec<_> = arrays.map(|(array, _)| array.file).chain([NODES_FILE]).collect();
+    names.extend(features.iter().map(String::as_str));
     let in_parts = (0..manifest.parts.len())
         .flat_map(|part| names.iter().map(move |&name| (Some(part), name)));
     let files: Vec<_> = in_parts

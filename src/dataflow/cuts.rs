@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Worker;
-use super::number::Nodes;
+use super::nodes::Nodes;
 use crate::Result;
 use crate::memory::for_each_record;
 use crate::store::Direction;

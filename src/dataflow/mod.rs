@@ -9,15 +9,23 @@ mod bucket;
 mod checkpoint;
 mod commit;
 mod cuts;
+mod edge_features;
+mod edge_types;
 mod exchange;
 mod execute;
+mod feature_writer;
+mod features;
+mod join;
 mod link;
 mod node_key;
+mod nodes;
 mod number;
 mod peers;
+mod place;
 mod read;
 mod read_ahead;
 mod record;
+mod rows;
 mod run;
 mod shuffle;
 mod slab;
@@ -43,6 +51,7 @@ pub fn build(worker: &mut Worker) -> Result<Summary> {
         })?;
         worker.stage(Stage::Exchange, |worker| bucket::translate_and_exchange(worker, numbered))
     })?;
-    let manifest = write::sort_and_write(worker, exchanged, &folder)?;
-    commit::commit(worker, manifest, &folder)
+    let written = write::sort_and_write(worker, exchanged, &folder)?;
+    let joined = features::join_and_write(worker, &written, &folder)?;
+    commit::commit(worker, written, joined, &folder)
 }

@@ -1,6 +1,6 @@
 //! The key that nodes are sorted by. Its bytes order as the nodes' numbers will.
 //!
-//! A key is the node's part (for a hash partition), its type (in a bipartite graph), its rank (for
+//! A key is the node's part (unless parts are ranges of the order), its type (if there are several), its rank (for
 //! any order but the sorted one) and its id. Numbers are big-endian, with the sign bit flipped.
 
 use super::run::IdKind;
@@ -45,12 +45,22 @@ impl KeyLayout {
     /// Keys without a rank, which bring each node's requests together.
     pub fn new(plan: &Plan, id_type: IdType) -> Self {
         let part_bytes = if plan.partition == Partition::Hash { size_of::<u16>() } else { 0 };
-        KeyLayout { id_type, part_bytes, type_bytes: plan.graph.bipartite.into(), rank_bytes: 0 }
+        KeyLayout {
+            id_type,
+            part_bytes,
+            type_bytes: (plan.schema.num_node_types() > 1).into(),
+            rank_bytes: 0,
+        }
     }
 
     /// The layout with a rank, if `order` needs one.
     pub fn ranked(self, order: Order) -> Option<Self> {
         (order != Order::Sorted).then_some(KeyLayout { rank_bytes: size_of::<u64>(), ..self })
+    }
+
+    /// The layout of keys that have had a part put before them.
+    pub fn placed(self) -> Self {
+        KeyLayout { part_bytes: size_of::<u16>(), ..self }
     }
 
     /// Sets `key` to that of a node without a rank. `id` is in its stored form.

@@ -5,68 +5,36 @@
 //! request with it. A request comes from a *slot*: its local number, counted on through all runs
 //! of all workers. Slots thus follow the input's order, and a node's least is where it first occurs.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::State;
 use super::node_key::{KeyLayout, id_type, stored_form};
-use super::read::Shard;
+use super::nodes::{NO_NODE, Nodes, owner, starts};
+use super::read::{Listed, Shard};
 use super::run::{Run, Usage};
 use super::shuffle::Unsorted;
-use super::{Stage, Worker, cuts};
-use crate::Result;
+use super::{Stage, Worker, cuts, place};
 use crate::cluster::Fate;
-use crate::graph::IdType;
-use crate::job::{Order, Partition};
-use crate::memory::{Records, Sorted, Spool, SpoolWriter, for_each_record};
+use crate::graph::{Id, IdType};
+use crate::job::{JoinedTable, Order, Partition, Schema, Unmatched};
+use crate::memory::{Column, Records, Sorted, Spool, SpoolWriter, for_each_record};
 use crate::ops::hash_id;
 use crate::store::Direction;
+use crate::{Error, Result};
 
 /// A worker's edges with their nodes' numbers, and the nodes that it owns.
 #[derive(Serialize, Deserialize)]
 pub struct Numbered {
     pub shard: Shard,
-    /// The slot of the first run's local number 0.
-    pub first_slot: u64,
     pub nodes: Nodes,
-}
-
-/// A consecutive range of the numbered nodes, and what is known of them all.
-#[derive(Serialize, Deserialize)]
-pub struct Nodes {
-    pub id_type: IdType,
-    pub total: u64,
-    pub owned: Range<u64>,
-    /// A record for each owned node: its id's stored form, and its out-edges and in-edges.
-    #[serde(skip)]
-    pub records: Spool,
-    /// Edges before merging: those of the whole graph, and the out-edges and in-edges of the
-    /// owned nodes as positions among them.
-    pub total_edges: u64,
-    pub owned_edges: [Range<u64>; 2],
-    /// Part `p` owns the numbers `part_starts[p]..part_starts[p + 1]`.
-    pub part_starts: Vec<u64>,
-    /// Each part's number of nodes of the first type.
-    pub sources_by_part: Vec<u64>,
 }
 
 impl State for Numbered {
     fn spools(&mut self) -> Vec<&mut Spool> {
         self.shard.spools().into_iter().chain([&mut self.nodes.records]).collect()
-    }
-}
-
-impl Nodes {
-    pub fn part_rows(&self, part: usize) -> Range<u64> {
-        self.part_starts[part]..self.part_starts[part + 1]
-    }
-
-    /// The part that owns `row`; or the last, for a row beyond the graph.
-    pub fn part_of(&self, row: u64) -> usize {
-        self.part_starts[1..self.part_starts.len() - 1].partition_point(|&start| start <= row)
     }
 }
 
@@ -76,6 +44,7 @@ struct Request {
     slot: u64,
     edges: [u32; 2],
     rows: u32,
+    table: u16,
 }
 
 /// What a worker finds among the nodes that it owns.
@@ -85,6 +54,8 @@ struct Census {
     edges: [u64; 2],
     /// Nodes by the part and the type in their keys.
     groups: Vec<((usize, usize), u64)>,
+    /// For each table, its ids that are in no edge.
+    unmatched: Vec<u64>,
 }
 
 pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> {
@@ -95,9 +66,13 @@ pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> 
     let (slots, kinds): (Vec<_>, Vec<_>) =
         worker.peers.gather(&(slots, kinds))?.into_iter().unzip();
     let first_slots = starts(slots);
+    let offsets = starts(shard.runs.iter().map(|run| run.locals));
+    for (run, offset) in shard.runs.iter_mut().zip(offsets) {
+        run.first_slot = first_slots[index] + offset;
+    }
 
     let mut layout = KeyLayout::new(worker.plan, id_type(&kinds.concat()));
-    let requests = ask(worker, &mut shard.runs, first_slots[index], layout)?;
+    let requests = ask(worker, &mut shard.runs, layout)?;
     meter.show(1, 4);
     let mut sorted = worker.shuffle(requests)?;
     if let Some(ranked) = layout.ranked(worker.plan.graph.order) {
@@ -105,21 +80,36 @@ pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> 
         (sorted, layout) = (worker.shuffle(requests)?, ranked);
     }
     meter.show(2, 4);
-    let (nodes, answers) = enumerate(worker, sorted, layout)?;
+    if place::is_needed(worker.plan) {
+        let provisional = resolve(worker, sorted.clone(), layout, &mut shard, &first_slots)?;
+        let parts = place::place(worker, &shard, &provisional)?;
+        let requests = with_parts(worker, sorted, parts)?;
+        (sorted, layout) = (worker.shuffle(requests)?, layout.placed());
+    }
     meter.show(3, 4);
-    let numbers = answer(worker, answers, nodes.owned.start, &first_slots)?;
-    deal(worker, numbers, &mut shard.runs, first_slots[index])?;
+    let nodes = resolve(worker, sorted, layout, &mut shard, &first_slots)?;
+    shard.runs.retain(|run| worker.plan.schema.joined(run.table).is_none());
     let share = nodes.owned.end - nodes.owned.start;
-    Ok((Numbered { shard, first_slot: first_slots[index], nodes }, share))
+    Ok((Numbered { shard, nodes }, share))
+}
+
+/// Numbers the nodes in the order of their requests, and gives the runs those numbers.
+fn resolve(
+    worker: &mut Worker,
+    sorted: Sorted<Request>,
+    layout: KeyLayout,
+    shard: &mut Shard,
+    first_slots: &[u64],
+) -> Result<Nodes> {
+    let (nodes, answers, unmatched) = enumerate(worker, sorted, layout)?;
+    let numbers = answer(worker, answers, nodes.owned.start, first_slots)?;
+    deal(worker, numbers, &mut shard.runs)?;
+    list_nodes(worker, shard, &unmatched)?;
+    Ok(nodes)
 }
 
 /// Makes a request of each run's ids.
-fn ask(
-    worker: &mut Worker,
-    runs: &mut [Run],
-    mut first_slot: u64,
-    layout: KeyLayout,
-) -> Result<Unsorted> {
+fn ask(worker: &mut Worker, runs: &mut [Run], layout: KeyLayout) -> Result<Unsorted> {
     let mut requests = Unsorted::new(&worker.scratch, worker.peers.count);
     let (mut key, mut digits, mut hashes) = (Vec::new(), itoa::Buffer::new(), Vec::new());
     let (parts, hashed) = (worker.plan.parts as u64, worker.plan.partition == Partition::Hash);
@@ -139,13 +129,13 @@ fn ask(
             requests.push(
                 &key,
                 Request {
-                    slot: first_slot + u64::from(usage.local),
+                    slot: run.first_slot + u64::from(usage.local),
                     edges: usage.edges,
                     rows: usage.rows,
+                    table: run.table as u16,
                 },
             )
         })?;
-        first_slot += run.locals;
     }
     Ok(requests)
 }
@@ -178,15 +168,34 @@ fn rank(worker: &Worker, sorted: Sorted<Request>, layout: KeyLayout) -> Result<U
 }
 
 /// Counts off the nodes that this worker owns. Also returns each request's slot, paired with its
-/// node's place among them.
+/// node's place among them, and how many of each table's ids are in no edge.
 fn enumerate(
     worker: &mut Worker,
     sorted: Sorted<Request>,
     layout: KeyLayout,
-) -> Result<(Nodes, Spool)> {
+) -> Result<(Nodes, Spool, Vec<u64>)> {
     let [mut records, mut answers] = [(); 2].map(|()| SpoolWriter::new(&worker.scratch));
-    let mut census = Census::default();
+    let schema = &worker.plan.schema;
+    let mut census = Census { unmatched: vec![0; schema.num_tables()], ..Census::default() };
     for_each_node(sorted, worker.peers.fate, |key, requests| {
+        let tables = || requests.iter().map(|request| usize::from(request.table));
+        if tables().all(|table| schema.joined(table).is_some()) {
+            BTreeSet::from_iter(tables())
+                .into_iter()
+                .for_each(|table| census.unmatched[table] += 1);
+        }
+        if !is_node(schema, requests) {
+            let strict = tables()
+                .filter_map(|table| schema.joined(table))
+                .find(|table| table.unmatched == Unmatched::Fail);
+            if let Some(table) = strict {
+                let id = Id::from_stored(layout.id_type, layout.id(key, &mut [0; 8])).to_string();
+                return Err(Error::UnmatchedRow { table: table.name.clone(), id });
+            }
+            return requests
+                .iter()
+                .try_for_each(|request| answers.extend(&[request.slot, NO_NODE]));
+        }
         let mut edges = [0u64; 2];
         for &Request { slot, edges: more, .. } in requests {
             answers.extend(&[slot, census.nodes])?;
@@ -208,40 +217,55 @@ fn enumerate(
         id_type: layout.id_type,
         total: first_nodes[all.len()],
         owned: first_nodes[index]..first_nodes[index + 1],
+        worker_starts: first_nodes,
         records: records.finish()?,
         total_edges: first_edges[0][all.len()],
         owned_edges: first_edges.map(|starts| starts[index]..starts[index + 1]),
         part_starts: Vec::new(),
-        sources_by_part: Vec::new(),
+        type_sizes: Vec::new(),
     };
     divide(worker, &mut nodes, &all)?;
-    Ok((nodes, answers.finish()?))
+    let unmatched = |table: usize| all.iter().map(|census| census.unmatched[table]).sum();
+    Ok((nodes, answers.finish()?, (0..schema.num_tables()).map(unmatched).collect()))
 }
 
-/// Works out where each part starts, and how many of its nodes are of the first type.
+/// Works out where each part starts, and how many nodes of each type it has.
 fn divide(worker: &mut Worker, nodes: &mut Nodes, all: &[Census]) -> Result<()> {
-    let mut groups = BTreeMap::new();
-    for &(group, count) in all.iter().flat_map(|census| &census.groups) {
-        *groups.entry(group).or_insert(0) += count;
+    let plan = worker.plan;
+    nodes.type_sizes = vec![vec![0; plan.schema.num_node_types()]; plan.parts];
+    for &((part, node_type), count) in all.iter().flat_map(|census| &census.groups) {
+        nodes.type_sizes[part][node_type] += count;
     }
-    let size = |part, node_type| groups.get(&(part, node_type)).copied().unwrap_or(0);
-    let parts = 0..worker.plan.parts;
-    if worker.plan.partition == Partition::Hash {
-        nodes.part_starts = starts(parts.clone().map(|part| size(part, 0) + size(part, 1)));
-        nodes.sources_by_part = parts.map(|part| size(part, 0)).collect();
-    } else {
-        let cuts = cuts::locate(worker, nodes, Direction::Out, parts.len())?;
-        nodes.part_starts = [0]
-            .into_iter()
-            .chain(cuts.iter().map(cuts::Cut::nearest_row))
-            .chain([nodes.total])
-            .collect();
-        nodes.sources_by_part = parts
-            .map(|part| nodes.part_rows(part))
-            .map(|rows| size(0, 0).clamp(rows.start, rows.end) - rows.start)
-            .collect();
+    nodes.part_starts = starts(nodes.type_sizes.iter().map(|sizes| sizes.iter().sum()));
+    if plan.partition == Partition::Range && plan.schema.num_node_types() == 1 {
+        let cuts = cuts::locate(worker, nodes, Direction::Out, plan.parts)?;
+        let inner = cuts.iter().map(cuts::Cut::nearest_row);
+        nodes.part_starts = [0].into_iter().chain(inner).chain([nodes.total]).collect();
+        nodes.type_sizes =
+            nodes.part_starts.windows(2).map(|part| vec![part[1] - part[0]]).collect();
     }
     Ok(())
+}
+
+/// Puts each node's part before the key of each of its requests.
+fn with_parts(worker: &Worker, sorted: Sorted<Request>, parts: Spool) -> Result<Unsorted> {
+    let mut placed = Unsorted::new(&worker.scratch, worker.peers.count);
+    let (mut parts, mut part, mut placed_key) = (Column::new(parts), Vec::<u16>::new(), Vec::new());
+    for_each_node(sorted, worker.peers.fate, |key, requests| {
+        parts.read(is_node(&worker.plan.schema, requests).into(), &mut part)?;
+        placed_key.clear();
+        placed_key.extend(part.first().unwrap_or(&0).to_be_bytes());
+        placed_key.extend(key);
+        requests.iter().try_for_each(|&request| placed.push(&placed_key, request))
+    })?;
+    Ok(placed)
+}
+
+/// Whether an id with these requests is a node: an edge names it, or a table that keeps it.
+#[inline]
+fn is_node(schema: &Schema, requests: &[Request]) -> bool {
+    let keeps = |table: &JoinedTable| table.unmatched == Unmatched::Keep;
+    requests.iter().any(|request| schema.joined(request.table.into()).is_none_or(keeps))
 }
 
 /// Sends each slot's number to the worker that asked. Returns the pairs that come here.
@@ -251,46 +275,48 @@ fn answer(
     first_number: u64,
     first_slots: &[u64],
 ) -> Result<Spool> {
-    let mut numbers = SpoolWriter::new(&worker.scratch);
-    worker.peers.exchange(
-        worker.scratch.pool(),
-        &worker.context.budget,
-        &Vec::from_iter(0..worker.peers.count),
-        |delivery| numbers.push_page(delivery.page),
-        |outbox| {
-            answers.for_each(|pairs| {
-                pairs.iter().try_for_each(|&[slot, place]: &[u64; 2]| {
-                    outbox.extend(owner(first_slots, slot), &[slot, first_number + place])
-                })
+    worker.route(|outbox| {
+        answers.for_each(|pairs| {
+            pairs.iter().try_for_each(|&[slot, place]: &[u64; 2]| {
+                outbox.extend(owner(first_slots, slot), &[slot, first_number.saturating_add(place)])
             })
-        },
-    )?;
-    numbers.finish()
+        })
+    })
+}
+
+/// Translates the rows of each table of nodes.
+fn list_nodes(worker: &Worker, shard: &mut Shard, unmatched: &[u64]) -> Result<()> {
+    shard.input.listed.clear();
+    for (table, _) in worker.plan.schema.all_joined() {
+        let mut listed = SpoolWriter::new(&worker.scratch);
+        for run in shard.runs.iter().filter(|run| run.table == table) {
+            let numbers = run.node_numbers()?;
+            run.edges.clone().for_each(|locals: &[u32]| {
+                locals.iter().try_for_each(|&local| listed.extend(&[numbers[local as usize]]))
+            })?;
+        }
+        shard.input.listed.push(Listed { numbers: listed.finish()?, unmatched: unmatched[table] });
+    }
+    Ok(())
 }
 
 /// Deals pairs of slot and number out to their runs: by groups of runs, if there are more of those
 /// than pages may be open.
-fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run], first_slot: u64) -> Result<()> {
+fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run]) -> Result<()> {
     if let [] | [_] = runs {
         runs.iter_mut().for_each(|run| run.numbers = numbers.clone());
         return Ok(());
     }
     let mut groups: Vec<_> =
         runs.chunks_mut(runs.len().div_ceil(worker.context.budget.open_pages)).collect();
-    let offsets = starts(groups.iter().map(|runs| runs.iter().map(|run| run.locals).sum()));
+    let first_slots: Vec<_> = groups.iter().map(|runs| runs[0].first_slot).collect();
     let mut writers: Vec<_> = groups.iter().map(|_| SpoolWriter::new(&worker.scratch)).collect();
     numbers.for_each(|pairs: &[[u64; 2]]| {
         worker.peers.fate.check()?;
-        pairs
-            .iter()
-            .try_for_each(|pair| writers[owner(&offsets, pair[0] - first_slot)].extend(pair))
+        pairs.iter().try_for_each(|pair| writers[owner(&first_slots, pair[0])].extend(pair))
     })?;
     let spools = writers.iter_mut().map(SpoolWriter::finish).collect::<Result<Vec<_>>>()?;
-    groups
-        .iter_mut()
-        .zip(spools)
-        .zip(offsets)
-        .try_for_each(|((runs, numbers), offset)| deal(worker, numbers, runs, first_slot + offset))
+    groups.iter_mut().zip(spools).try_for_each(|(runs, numbers)| deal(worker, numbers, runs))
 }
 
 /// Visits each distinct key with its requests, of which there is at most one from each run.
@@ -313,19 +339,4 @@ fn for_each_node(
         Ok(())
     })?;
     if requests.is_empty() { Ok(()) } else { visit(&current, &requests) }
-}
-
-/// Where each of consecutive ranges of these sizes starts, and where the last ends.
-pub fn starts(sizes: impl IntoIterator<Item = u64>) -> Vec<u64> {
-    let mut starts = vec![0];
-    for size in sizes {
-        starts.push(starts[starts.len() - 1] + size);
-    }
-    starts
-}
-
-/// Which of the ranges with these [`starts`] holds `position`.
-#[inline]
-fn owner(starts: &[u64], position: u64) -> usize {
-    starts.partition_point(|&start| start <= position) - 1
 }

@@ -49,6 +49,12 @@ impl<'a> Peers<'a> {
         self.start_gathering(true).finish(self, value, || Ok(()))
     }
 
+    /// The sums, place by place, of every worker's `counts`.
+    pub fn add_up(&mut self, counts: &[u64]) -> Result<Vec<u64>> {
+        let all = self.gather(&counts.to_vec())?;
+        Ok((0..counts.len()).map(|at| all.iter().map(|counts| counts[at]).sum()).collect())
+    }
+
     /// Every worker's `value` on worker 0, and none on the others.
     pub fn gather_on_first<T: Serialize + DeserializeOwned>(
         &mut self,

@@ -5,12 +5,15 @@
 //! bad row counts only once every share before it has been read without one, so the row that is
 //! reported is the input's first.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::State;
+use super::edge_types::EdgeTypes;
+use super::nodes::starts;
 use super::peers::{Gathering, Peers};
 use super::read_ahead::read_ahead;
 use super::run::{Interner, Run};
@@ -25,8 +28,6 @@ use crate::{Error, Result};
 #[derive(Default, Serialize, Deserialize)]
 pub struct Shard {
     pub runs: Vec<Run>,
-    /// How many rows the workers before this one read.
-    pub first_row: u64,
     pub input: InputFacts,
 }
 
@@ -35,17 +36,56 @@ pub struct Shard {
 pub struct InputFacts {
     /// Of the whole input.
     pub totals: Totals,
+    pub edge_types: EdgeTypes,
+    /// Where this worker's share starts.
+    pub start: Position,
+    /// For each table: the first of its rows that each worker read, and its number of rows.
+    pub table_starts: Vec<Vec<u64>>,
+    /// For each table of nodes, once they are numbered: the node of each row that was read here.
+    pub listed: Vec<Listed>,
     /// This worker's lines of the list of rejected rows.
     #[serde(skip)]
     pub rejected: Spool,
 }
 
+/// The nodes that a worker's rows of one table name.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listed {
+    /// A number for each row, or [`NO_NODE`](super::nodes::NO_NODE).
+    #[serde(skip)]
+    pub numbers: Spool,
+    /// How many ids of the whole table are in no edge.
+    pub unmatched: u64,
+}
+
+impl InputFacts {
+    /// The rows of a table that `worker` read.
+    pub fn rows_of(&self, table: usize, worker: usize) -> Range<u64> {
+        self.table_starts[table][worker]..self.table_starts[table][worker + 1]
+    }
+
+    pub fn num_rows(&self, table: usize) -> u64 {
+        self.table_starts[table].last().copied().unwrap_or(0)
+    }
+
+    pub fn spools(&mut self) -> impl Iterator<Item = &mut Spool> {
+        self.listed.iter_mut().map(|listed| &mut listed.numbers).chain([&mut self.rejected])
+    }
+}
+
 impl State for Shard {
     fn spools(&mut self) -> Vec<&mut Spool> {
         let runs = self.runs.iter_mut().flat_map(|run| {
-            [&mut run.ids, &mut run.edges, &mut run.weights, &mut run.rows, &mut run.numbers]
+            [
+                &mut run.ids,
+                &mut run.edges,
+                &mut run.weights,
+                &mut run.rows,
+                &mut run.relations,
+                &mut run.numbers,
+            ]
         });
-        runs.chain([&mut self.input.rejected]).collect()
+        runs.chain(self.input.spools()).collect()
     }
 }
 
@@ -54,7 +94,8 @@ impl State for Shard {
 struct Report {
     start: Position,
     end: End,
-    rows: u64,
+    /// Of each table.
+    rows: Vec<u64>,
     tally: Tally,
 }
 
@@ -121,7 +162,11 @@ fn conclude(worker: &Worker, mut shard: Shard, reports: &[Report]) -> Result<(Sh
     let index = worker.peers.index;
     let tallies: Vec<_> = reports.iter().map(|report| report.tally.clone()).collect();
     shard.input.totals = worker.plan.sources.conclude(&tallies)?;
-    shard.first_row = reports[..index].iter().map(|report| report.rows).sum();
+    shard.input.edge_types = EdgeTypes::new(worker.plan, &tallies, index)?;
+    shard.input.start = reports[index].start;
+    let tables = 0..worker.plan.schema.num_tables();
+    shard.input.table_starts =
+        tables.map(|table| starts(reports.iter().map(|report| report.rows[table]))).collect();
     if index == 0 {
         shard
             .input
@@ -130,7 +175,7 @@ fn conclude(worker: &Worker, mut shard: Shard, reports: &[Report]) -> Result<(Sh
             .iter()
             .for_each(|warning| worker.context.progress.warn(warning));
     }
-    Ok((shard, reports[index].rows))
+    Ok((shard, reports[index].rows.iter().sum()))
 }
 
 fn read_share(
@@ -172,8 +217,7 @@ fn read_share(
     let (runs, rows) = sink.interner.finish()?;
     let shard = Shard {
         runs,
-        first_row: 0,
-        input: InputFacts { totals: Totals::default(), rejected: sink.rejected.finish()? },
+        input: InputFacts { rejected: sink.rejected.finish()?, ..InputFacts::default() },
     };
     let report = Report { start: outcome.start, end, rows, tally: outcome.tally };
     Ok(Attempt { report, shard, error, start_is_certain: outcome.start_is_certain })

@@ -22,6 +22,8 @@ pub enum Stage {
     Sort,
     /// Finish the writing that ran beside the sort. A share is in bytes.
     Write,
+    /// Read the features, and write each row at its node or edge. A share is in bytes.
+    Features,
     /// Checksum the files and wait for the disk. A share is in bytes.
     Commit,
 }

@@ -2,7 +2,7 @@
 //!
 //! A run is a stretch of input whose distinct ids fit one table. Its edges are pairs of local
 //! `u32` numbers, which are translated when the nodes have their global ones. A run ends when its
-//! table reaches the budget or the ids change type, and its ids then go to a spool: that is how
+//! table reaches the budget, or the ids change type or come from another of the job's tables, and its ids then go to a spool: that is how
 //! the dictionary spills.
 
 use bytemuck::{Pod, Zeroable};
@@ -20,13 +20,17 @@ const MAX_RUN_ENDS: u64 = 1 << 30;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
+    /// Which of the job's tables it is from.
+    pub table: usize,
     pub kind: IdKind,
+    /// The slot of its local number 0, once the slots are known.
+    pub first_slot: u64,
     /// Every local number is below this.
     pub locals: u64,
     /// A record for each distinct id: its stored form, and its [`Usage`].
     #[serde(skip)]
     pub ids: Spool,
-    /// Pairs of local numbers.
+    /// Pairs of local numbers; or, from a table of nodes, the local number of each row.
     #[serde(skip)]
     pub edges: Spool,
     #[serde(skip)]
@@ -34,9 +38,26 @@ pub struct Run {
     /// Each edge's row among this worker's, if the job stores edge ids.
     #[serde(skip)]
     pub rows: Spool,
+    /// Each edge's relation as its batch had it, if a column names them.
+    #[serde(skip)]
+    pub relations: Spool,
     /// The nodes' numbers, as pairs of slot and number, once they are known.
     #[serde(skip)]
     pub numbers: Spool,
+}
+
+impl Run {
+    /// The node number of each local number, once they are known.
+    pub fn node_numbers(&self) -> Result<Vec<u64>> {
+        let mut numbers = vec![0; self.locals as usize];
+        self.numbers.clone().for_each(|pairs: &[[u64; 2]]| {
+            pairs
+                .iter()
+                .for_each(|&[slot, number]| numbers[(slot - self.first_slot) as usize] = number);
+            Ok(())
+        })?;
+        Ok(numbers)
+    }
 }
 
 /// What a run's ids are like. Negative and huge integers cannot share a 64-bit type.
@@ -77,18 +98,23 @@ pub struct Interner<'a> {
     /// Integers below this may go in a direct table.
     direct_limit: u64,
     runs: Vec<Run>,
+    /// How many rows of edges have been read, and how many rows of each table.
     rows_read: u64,
+    table_rows: Vec<u64>,
     open: Option<OpenRun>,
     locals: Vec<u32>,
-    /// For the ids, edges, weights and rows of the open run.
-    writers: [SpoolWriter; 4],
+    /// For the ids, edges, weights, rows and relations of the open run.
+    writers: [SpoolWriter; 5],
 }
 
 struct OpenRun {
+    /// The job's table that it is from, and the node types of that table's two ends.
+    source: usize,
+    node_types: [u8; 2],
     kind: IdKind,
     table: Table,
     ends: u64,
-    /// In a bipartite graph: 1 + the local number of each id as a source and as a target, or 0.
+    /// If those types differ: 1 + the local number of each id as a source and as a target, or 0.
     roles: Vec<[u32; 2]>,
     locals: usize,
     edges: [Counts; 2],
@@ -105,8 +131,8 @@ impl<'a> Interner<'a> {
         expected_rows: u64,
     ) -> Self {
         // Direct local numbers say nothing of which id came first, and a GPU's table is faster.
-        let direct =
-            plan.graph.order != Order::FirstSeen && !plan.graph.bipartite && !device.is_gpu();
+        let one_type = plan.schema.edge_tables.iter().all(|table| table.ends[0] == table.ends[1]);
+        let direct = plan.graph.order != Order::FirstSeen && one_type && !device.is_gpu();
         let limit = (work_bytes as u64 / 14).min(expected_rows.saturating_mul(4).max(1 << 16));
         let writers = std::array::from_fn(|_| SpoolWriter::new(scratch));
         Interner {
@@ -116,6 +142,7 @@ impl<'a> Interner<'a> {
             direct_limit: if direct { limit } else { 0 },
             runs: Vec::new(),
             rows_read: 0,
+            table_rows: vec![0; plan.schema.num_tables()],
             open: None,
             locals: Vec::new(),
             writers,
@@ -124,26 +151,30 @@ impl<'a> Interner<'a> {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         if batch.ids.len() > 0 {
-            let mut run = self.run_with_room(&batch.ids)?;
-            self.intern(&mut run, &batch.ids)?;
-            if !batch.nodes_only {
+            let mut run = self.run_with_room(batch.table, &batch.ids)?;
+            self.intern(&mut run, batch)?;
+            if batch.declares.is_none() {
                 run.count(self.plan, self.locals.as_chunks().0);
                 self.store_edges(batch)?;
+            } else if self.plan.schema.joined(batch.table).is_some() {
+                self.writers[1].extend(&self.locals)?;
+                self.table_rows[batch.table] += self.locals.len() as u64;
             }
             self.open = Some(run);
         }
+        self.table_rows[batch.table] += batch.num_rows;
         self.rows_read += batch.num_rows;
         Ok(())
     }
 
-    /// The runs in input order, and the number of rows that they cover.
-    pub fn finish(mut self) -> Result<(Vec<Run>, u64)> {
+    /// The runs in input order, and how many rows of each table they cover.
+    pub fn finish(mut self) -> Result<(Vec<Run>, Vec<u64>)> {
         self.open.take().map_or(Ok(()), |run| self.close(run))?;
-        Ok((self.runs, self.rows_read))
+        Ok((self.runs, self.table_rows))
     }
 
     /// The open run if it can take `ids`, or else a new one.
-    fn run_with_room(&mut self, ids: &Ids) -> Result<OpenRun> {
+    fn run_with_room(&mut self, source: usize, ids: &Ids) -> Result<OpenRun> {
         let (kind, largest) = classify(ids);
         if kind != IdKind::Text && largest >= self.direct_limit {
             self.direct_limit = 0;
@@ -151,7 +182,7 @@ impl<'a> Interner<'a> {
         let mut text_capacity = 0;
         if let Some(mut run) = self.open.take() {
             // Besides the table, each id has its counts now and its global number later.
-            let per_id = if self.plan.graph.bipartite { 32 } else { 12 };
+            let per_id = if run.has_two_types() { 32 } else { 12 };
             let fits = |distinct: usize, table_bytes| {
                 table_bytes + (distinct + ids.len()) * per_id <= self.work_bytes
             };
@@ -167,12 +198,12 @@ impl<'a> Interner<'a> {
                 }
             };
             let agree = run.kind == kind || run.kind == IdKind::Natural || kind == IdKind::Natural;
-            if has_room && agree && run.ends < MAX_RUN_ENDS {
+            if has_room && agree && run.source == source && run.ends < MAX_RUN_ENDS {
                 run.kind = if kind == IdKind::Natural { run.kind } else { kind };
                 return Ok(run);
             }
             // One table was not enough, so the next starts at the most that the budget holds.
-            if let Table::Text(table) = &run.table {
+            if let (Table::Text(table), false) = (&run.table, has_room) {
                 text_capacity = table.capacity_within(self.work_bytes / 16 * 15, per_id);
             }
             self.close(run)?;
@@ -183,6 +214,8 @@ impl<'a> Interner<'a> {
             _ => Table::Device(0),
         };
         Ok(OpenRun {
+            source,
+            node_types: self.plan.schema.ends(source),
             kind,
             table,
             ends: 0,
@@ -193,8 +226,9 @@ impl<'a> Interner<'a> {
         })
     }
 
-    /// Sets `self.locals` to the local numbers of `ids`.
-    fn intern(&mut self, run: &mut OpenRun, ids: &Ids) -> Result<()> {
+    /// Sets `self.locals` to the local numbers of a batch's ids.
+    fn intern(&mut self, run: &mut OpenRun, batch: &Batch) -> Result<()> {
+        let ids = &batch.ids;
         let in_table = match (&mut run.table, ids) {
             (Table::Text(table), Ids::Text { bytes, spans }) => {
                 table.intern(bytes, spans, &mut self.locals);
@@ -210,8 +244,8 @@ impl<'a> Interner<'a> {
             _ => unreachable!("a run's table suits its ids"),
         };
         run.ends += ids.len() as u64;
-        if self.plan.graph.bipartite {
-            run.separate_roles(in_table, &mut self.locals);
+        if run.has_two_types() {
+            run.separate_roles(in_table, batch.declares, &mut self.locals);
         } else {
             run.locals = in_table;
         }
@@ -219,8 +253,9 @@ impl<'a> Interner<'a> {
     }
 
     fn store_edges(&mut self, batch: &Batch) -> Result<()> {
-        let [_, edges, weights, rows] = &mut self.writers;
+        let [_, edges, weights, rows, relations] = &mut self.writers;
         edges.extend(&self.locals)?;
+        relations.extend(&batch.relations)?;
         if self.plan.carries_weights() {
             weights.extend(&batch.weights)?;
         }
@@ -234,7 +269,7 @@ impl<'a> Interner<'a> {
     }
 
     fn close(&mut self, run: OpenRun) -> Result<()> {
-        let [ids, edges, weights, rows] = &mut self.writers;
+        let [ids, edges, weights, rows, relations] = &mut self.writers;
         let mut write = |id: &[u8], in_table: u32| {
             run.usages(in_table).try_for_each(|usage| ids.push_record(id, usage))
         };
@@ -250,15 +285,16 @@ impl<'a> Interner<'a> {
                 marked(seen).try_for_each(|id| write(&u64::from(id).to_le_bytes(), id))?
             }
         }
-        let (ids, edges, weights, rows) =
-            (ids.finish()?, edges.finish()?, weights.finish()?, rows.finish()?);
         self.runs.push(Run {
+            table: run.source,
             kind: run.kind,
+            first_slot: 0,
             locals: run.locals as u64,
-            ids,
-            edges,
-            weights,
-            rows,
+            ids: ids.finish()?,
+            edges: edges.finish()?,
+            weights: weights.finish()?,
+            rows: rows.finish()?,
+            relations: relations.finish()?,
             numbers: Spool::default(),
         });
         Ok(())
@@ -266,11 +302,16 @@ impl<'a> Interner<'a> {
 }
 
 impl OpenRun {
-    /// Renumbers `ends` so that an id as a source and as a target are two nodes.
-    fn separate_roles(&mut self, in_table: usize, ends: &mut [u32]) {
+    fn has_two_types(&self) -> bool {
+        self.node_types[0] != self.node_types[1]
+    }
+
+    /// Renumbers `ends` so that an id as a source and as a target are two nodes. They alternate
+    /// between those roles, unless all have the one that is `declared`.
+    fn separate_roles(&mut self, in_table: usize, declared: Option<usize>, ends: &mut [u32]) {
         self.roles.resize(in_table, [0; 2]);
         for (end, local) in ends.iter_mut().enumerate() {
-            let role = &mut self.roles[*local as usize][end % 2];
+            let role = &mut self.roles[*local as usize][declared.unwrap_or(end % 2)];
             if *role == 0 {
                 self.locals += 1;
                 *role = self.locals as u32;
@@ -301,7 +342,7 @@ impl OpenRun {
     /// The one or two nodes that the table's id number `in_table` stands for.
     fn usages(&self, in_table: u32) -> impl Iterator<Item = Usage> {
         let roles = self.roles.get(in_table as usize).copied().unwrap_or([in_table + 1, 0]);
-        (0..).zip(roles).filter_map(|(node_type, role)| {
+        self.node_types.map(u32::from).into_iter().zip(roles).filter_map(|(node_type, role)| {
             let local = role.checked_sub(1)?;
             let count = |counts: &Counts| counts.get(local);
             Some(Usage {

@@ -1,13 +1,17 @@
 //! A worker's sorted edges of one round, held in their stored types until their place is known.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 
-use super::number::Nodes;
+use bytemuck::Pod;
+
+use super::edge_types::type_bits;
+use super::nodes::Nodes;
 use crate::cluster::Fate;
-use crate::graph::Coalesced;
+use crate::graph::{Coalesced, Dtype};
 use crate::memory::{Scratch, Spool, SpoolWriter};
-use crate::store::{Array, Arrays, Dtype, FileWriter};
+use crate::store::{Array, Arrays, FileWriter};
 use crate::{Error, Result};
 
 /// How many values are converted at a time, on the stack.
@@ -21,8 +25,11 @@ pub struct Slab<'a> {
     rows: Range<u64>,
     part: usize,
     edges: u64,
-    /// For the open piece's row ends, indices, weights and edge ids.
-    writers: [SpoolWriter; 4],
+    /// How many of a column's low bits hold the edge's type, and how many edges each type has.
+    type_bits: u32,
+    by_type: &'a mut [u64],
+    /// For the open piece's row ends, indices, weights, edge ids and types.
+    writers: [SpoolWriter; 5],
     pieces: Vec<Piece>,
 }
 
@@ -36,19 +43,27 @@ pub struct Piece {
     rows: Range<u64>,
     /// Pairs of a row that has edges here, and how many edges the piece has up to their end.
     row_ends: Spool,
-    /// Indices, weights and edge ids.
-    columns: [Spool; 3],
+    /// Indices, weights, edge ids and types.
+    columns: [Spool; 4],
 }
 
 impl<'a> Slab<'a> {
-    pub fn new(nodes: &'a Nodes, arrays: Arrays, rows: Range<u64>, scratch: &Scratch) -> Self {
-        let writers = [(); 4].map(|()| SpoolWriter::new(scratch));
+    pub fn new(
+        nodes: &'a Nodes,
+        arrays: Arrays,
+        rows: Range<u64>,
+        by_type: &'a mut [u64],
+        scratch: &Scratch,
+    ) -> Self {
+        let writers = [(); 5].map(|()| SpoolWriter::new(scratch));
         Slab {
             nodes,
             arrays,
             part: nodes.part_of(rows.start),
             rows,
             edges: 0,
+            type_bits: type_bits(by_type.len()),
+            by_type,
             writers,
             pieces: Vec::new(),
         }
@@ -56,6 +71,14 @@ impl<'a> Slab<'a> {
 
     /// Appends edges whose rows count from `first_row`.
     pub fn push(&mut self, first_row: u64, coalesced: &Coalesced) -> Result<()> {
+        let (mut cols, mut types) = (Cow::from(&coalesced.cols), Vec::new());
+        if self.type_bits > 0 {
+            types.extend(cols.iter().map(|col| col & ((1 << self.type_bits) - 1)));
+            types.iter().for_each(|&edge_type| self.by_type[edge_type as usize] += 1);
+            cols = cols.iter().map(|col| col >> self.type_bits).collect();
+        } else if let [only] = self.by_type {
+            *only += cols.len() as u64;
+        }
         let (mut rows, mut edges) = (0..0, 0..0);
         while let Some(row) = coalesced.rows.get(rows.end) {
             self.move_to(self.nodes.part_of(first_row + row))?;
@@ -63,7 +86,7 @@ impl<'a> Slab<'a> {
             rows = rows.end..coalesced.rows.partition_point(|row| first_row + row < part_end);
             edges = edges.end..coalesced.ends[rows.end - 1] as usize;
 
-            let [row_ends, indices, weights, edge_ids] = &mut self.writers;
+            let [row_ends, indices, weights, edge_ids, edge_types] = &mut self.writers;
             for at in rows.clone() {
                 row_ends.extend(&[
                     first_row + coalesced.rows[at],
@@ -71,9 +94,10 @@ impl<'a> Slab<'a> {
                 ])?;
             }
             let columns = [
-                (Some(self.arrays.indices), &coalesced.cols, indices),
+                (Some(self.arrays.indices), &cols[..], indices),
                 (self.arrays.weights, &coalesced.weights, weights),
                 (self.arrays.edge_ids, &coalesced.edge_ids, edge_ids),
+                (self.arrays.edge_types, &types, edge_types),
             ];
             for (array, words, writer) in columns {
                 array.map_or(Ok(()), |array| {
@@ -94,7 +118,7 @@ impl<'a> Slab<'a> {
     /// Closes the pieces of the parts before `part`.
     fn move_to(&mut self, part: usize) -> Result<()> {
         while self.part < part {
-            let [row_ends, indices, weights, edge_ids] =
+            let [row_ends, indices, weights, edge_ids, edge_types] =
                 self.writers.each_mut().map(SpoolWriter::finish);
             let owned = self.nodes.part_rows(self.part);
             self.pieces.push(Piece {
@@ -104,7 +128,7 @@ impl<'a> Slab<'a> {
                 first_row_of_part: owned.start,
                 rows: self.rows.start.max(owned.start)..self.rows.end.min(owned.end),
                 row_ends: row_ends?,
-                columns: [indices?, weights?, edge_ids?],
+                columns: [indices?, weights?, edge_ids?, edge_types?],
             });
             self.part += 1;
         }
@@ -113,6 +137,10 @@ impl<'a> Slab<'a> {
 }
 
 impl Piece {
+    pub fn edge_ids(&self) -> Spool {
+        self.columns[2].clone()
+    }
+
     /// Writes into its part's `folder`, after `before` edges. Returns the number of bytes.
     pub fn write(self, folder: &Path, before: u64, fate: &Fate) -> Result<u64> {
         let open =
@@ -131,10 +159,14 @@ impl Piece {
             self.write_rows(&mut file, rows.dtype, fate)?;
             bytes += file.finish()?;
         }
-        for (array, column) in
-            [Some(self.arrays.indices), self.arrays.weights, self.arrays.edge_ids]
-                .into_iter()
-                .zip(self.columns)
+        for (array, column) in [
+            Some(self.arrays.indices),
+            self.arrays.weights,
+            self.arrays.edge_ids,
+            self.arrays.edge_types,
+        ]
+        .into_iter()
+        .zip(self.columns)
         {
             let Some(array) = array else { continue };
             let mut file = open(array, before)?;
@@ -185,19 +217,21 @@ fn narrow(words: &[u64], dtype: Dtype, mut write: impl FnMut(&[u8]) -> Result<()
         Dtype::F32 if overflows(|sum| (sum as f32).is_finite()) => Err(Error::SumOverflow),
         Dtype::F64 if overflows(f64::is_finite) => Err(Error::SumOverflow),
         Dtype::I64 | Dtype::F64 => write(bytemuck::cast_slice(words)),
-        Dtype::I32 => write_halves(words, |word| word as u32, write),
-        Dtype::F32 => write_halves(words, |word| (f64::from_bits(word) as f32).to_bits(), write),
+        Dtype::I16 => write_as(words, |word| word as u16, write),
+        Dtype::I32 => write_as(words, |word| word as u32, write),
+        Dtype::F32 => write_as(words, |word| f64::from_bits(word) as f32, write),
+        Dtype::U8 | Dtype::I8 | Dtype::F16 => unreachable!("only features have these types"),
     }
 }
 
-fn write_halves(
+fn write_as<T: Pod>(
     words: &[u64],
-    halve: impl Fn(u64) -> u32,
+    convert: impl Fn(u64) -> T,
     mut write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let mut halves = [0; CHUNK];
+    let mut values = [T::zeroed(); CHUNK];
     words.chunks(CHUNK).try_for_each(|words| {
-        halves.iter_mut().zip(words).for_each(|(half, &word)| *half = halve(word));
-        write(bytemuck::cast_slice(&halves[..words.len()]))
+        values.iter_mut().zip(words).for_each(|(value, &word)| *value = convert(word));
+        write(bytemuck::cast_slice(&values[..words.len()]))
     })
 }

@@ -11,8 +11,10 @@ use crossbeam::channel::{Sender, bounded};
 
 use super::bucket::{Exchanged, Matrix};
 use super::commit::Written;
-use super::number::Nodes;
-use super::slab::Slab;
+use super::edge_features::SortedIds;
+use super::edge_types::type_bits;
+use super::nodes::Nodes;
+use super::slab::{Piece, Slab};
 use super::sort::BucketSorter;
 use super::{Stage, Worker};
 use crate::error::catch_panic;
@@ -21,7 +23,7 @@ use crate::memory::{Spool, for_each_record};
 use crate::ops::Buckets;
 use crate::store::{
     Arrays, Direction, FileWriter, GROUP_ROWS, IndexType, NODES_FILE, NodeFile, Options, Part,
-    REJECTED_FILE,
+    REJECTED_FILE, npy_header,
 };
 use crate::{Error, Result};
 
@@ -51,7 +53,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn part_folder(folder: &Path, part: usize) -> PathBuf {
+pub fn part_folder(folder: &Path, part: usize) -> PathBuf {
     folder.join(Part::folder_name(part))
 }
 
@@ -65,11 +67,11 @@ pub fn sort_and_write<'a>(
     let (plan, fate) = (worker.plan, worker.peers.fate);
     let index_type =
         if nodes.total <= max_int32_nodes() { IndexType::Int32 } else { IndexType::Int64 };
-    let directions = Direction::all_of(&plan.layout);
-    let arrays = directions
-        .iter()
-        .map(|&direction| Arrays::new(direction, &Options::of(plan), index_type, plan.weight_type));
-    let part_edges = thread::scope(|scope| {
+    let (directions, edge_types) = (Direction::all_of(&plan.layout), input.edge_types.all.len());
+    let arrays = directions.iter().map(|&direction| {
+        Arrays::new(direction, &Options::of(plan), index_type, plan.weight_type, edge_types)
+    });
+    let sorted = thread::scope(|scope| {
         let (tasks, queue) = bounded::<Task>(1);
         let thread = scope.spawn(move || {
             catch_panic(|| queue.iter().map(|task| task()).sum::<Result<u64>>())
@@ -77,50 +79,67 @@ pub fn sort_and_write<'a>(
         });
         let writer = Writer { tasks, folder };
 
-        let part_edges = worker.stage(Stage::Sort, |worker| {
+        let sorted = worker.stage(Stage::Sort, |worker| {
             write_ids(worker, &nodes, &writer)?;
             write_rejected(worker, std::mem::take(&mut input.rejected), &writer)?;
             let total =
                 matrices.iter().flat_map(|matrix| &matrix.buckets).map(|bucket| bucket.len()).sum();
             let mut done = (0, total);
-            let sort =
-                |(matrix, arrays)| sort_matrix(worker, matrix, &nodes, arrays, &writer, &mut done);
+            let sort = |(matrix, arrays)| {
+                sort_matrix(worker, matrix, &nodes, arrays, edge_types, &writer, &mut done)
+            };
             Ok((
                 matrices.into_iter().zip(arrays.clone()).map(sort).collect::<Result<Vec<_>>>()?,
                 total,
             ))
         })?;
         worker.stage(Stage::Write, |worker| {
-            arrays.zip(&part_edges).try_for_each(|(arrays, edges)| {
-                write_headers(worker, &nodes, arrays, edges, &writer)
+            arrays.zip(&sorted).try_for_each(|(arrays, sorted)| {
+                write_headers(worker, &nodes, arrays, &sorted.part_edges, &writer)
             })?;
             drop(writer);
             Ok(((), thread.join().ok().and_then(Result::ok).ok_or(Error::Interrupted)?))
         })?;
-        Ok::<_, Error>(part_edges)
+        Ok::<_, Error>(sorted)
     })?;
-    Ok(Written { nodes, totals: input.totals, index_type, part_edges, counts })
+    Ok(Written { nodes, input, index_type, sorted, counts })
 }
 
-/// Sorts and writes the edges of one direction. Returns how many each part has.
+/// What a worker knows of the edges of one direction, once they are sorted.
+pub struct SortedMatrix {
+    /// How many edges each part has, and how many of this worker's have each type.
+    pub part_edges: Vec<u64>,
+    pub by_type: Vec<u64>,
+    /// This worker's stretches of edge ids, if there are features to join to them.
+    pub ids: Vec<SortedIds>,
+}
+
+/// Sorts and writes the edges of one direction.
 fn sort_matrix<'a, 'w: 'a>(
     worker: &mut Worker<'w>,
     mut matrix: Matrix,
     nodes: &Nodes,
     arrays: Arrays,
+    edge_types: usize,
     writer: &Writer<'a>,
     (done, total): &mut (u64, u64),
-) -> Result<Vec<u64>> {
+) -> Result<SortedMatrix> {
     let (index, fate, folder) = (worker.peers.index, worker.peers.fate, writer.folder);
     let buckets = Buckets::new(nodes.total, &matrix.cuts);
     let first_row =
         |bucket| if bucket < buckets.len() { buckets.start(bucket).0 } else { nodes.total };
-    let (mut sorter, mut part_edges) =
-        (BucketSorter::new(buckets.col_bits()), vec![0; worker.plan.parts]);
+    let mut sorter = BucketSorter::new(buckets.col_bits() + type_bits(edge_types));
+    let (mut part_edges, mut by_type, mut ids) =
+        (vec![0; worker.plan.parts], vec![0; edge_types], Vec::new());
     for round in 0..matrix.rounds {
         let owned = matrix.slab(round, index, worker.peers.count);
-        let mut slab =
-            Slab::new(nodes, arrays, first_row(owned.start)..first_row(owned.end), &worker.scratch);
+        let mut slab = Slab::new(
+            nodes,
+            arrays,
+            first_row(owned.start)..first_row(owned.end),
+            &mut by_type,
+            &worker.scratch,
+        );
         for bucket in owned {
             *done += matrix.buckets[bucket].len();
             sorter.sort(
@@ -140,6 +159,14 @@ fn sort_matrix<'a, 'w: 'a>(
                 part_edges[part] += edges;
             }
         }
+        if worker.plan.schema.has_edge_features() {
+            let kept = |(piece, &before): (&Piece, _)| SortedIds {
+                part: piece.part,
+                before,
+                ids: piece.edge_ids(),
+            };
+            ids.extend(pieces.iter().zip(&places).map(kept));
+        }
         let placed = pieces
             .into_iter()
             .zip(places)
@@ -148,7 +175,7 @@ fn sort_matrix<'a, 'w: 'a>(
             placed.map(|(folder, before, piece)| piece.write(&folder, before, fate)).sum()
         })?;
     }
-    Ok(part_edges)
+    Ok(SortedMatrix { part_edges, by_type, ids })
 }
 
 /// The arrays' headers come last, since they hold the lengths. The workers take the parts in turn.
@@ -162,7 +189,7 @@ fn write_headers(
     for part in (worker.peers.index..worker.plan.parts).step_by(worker.peers.count) {
         let rows = nodes.part_rows(part);
         for (array, len) in arrays.with_lengths(rows.end - rows.start, part_edges[part]) {
-            let mut header = array.header(len);
+            let mut header = npy_header(array.dtype, &[len]);
             if arrays.indptr.is_some_and(|indptr| indptr.file == array.file) {
                 header.extend(0u64.to_le_bytes());
             }

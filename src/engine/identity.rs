@@ -6,6 +6,7 @@ use std::hash::Hash;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use serde_json::json;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::Result;
@@ -25,7 +26,7 @@ pub fn aspects(
     processes: usize,
     workers: usize,
 ) -> Result<Aspects> {
-    let files = plan.sources.stored_paths();
+    let files = plan.stored_paths();
     let (mut samples, mut bytes) = (Xxh3Default::new(), 0);
     for path in &files {
         bytes += sample(path, &mut samples).cannot("read", path)?;
@@ -45,9 +46,11 @@ pub fn aspects(
         ("use of a checkpoint".into(), config.checkpoint.is_some().to_string()),
         ("option parts".into(), plan.parts.to_string()),
     ]);
-    let mut input = job.input.clone();
-    (input.paths, input.nodes) = (Vec::new(), input.nodes.map(|_| "a file".into()));
-    for options in [serde_json::json!(input), serde_json::json!(Options::of(plan))] {
+    let mut job = job.clone();
+    job.paths_mut().for_each(|path| *path = "a file".into());
+    job.input.paths.clear();
+    let tables = json!({"edges": job.edges, "nodes": job.nodes, "masks": job.masks});
+    for options in [json!(job.input), tables, json!(Options::of(plan))] {
         let options = options.as_object().into_iter().flatten();
         aspects.extend(
             options.map(|(key, value)| {
@@ -74,7 +77,7 @@ fn sample(path: &Path, hasher: &mut Xxh3Default) -> std::io::Result<u64> {
 pub fn fingerprint(aspects: &Aspects, plan: &Plan, budget: &Budget) -> Result<u128> {
     let mut hasher = Xxh3Default::new();
     (aspects, budget.work_bytes).hash(&mut hasher);
-    for path in plan.sources.stored_paths() {
+    for path in plan.stored_paths() {
         let metadata = path.metadata().cannot("read", &path)?;
         // Unlike the time of modification, the time of change cannot be copied or set back.
         (&path, metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);

@@ -81,6 +81,7 @@ impl Runner {
     /// Builds the graph that `job` describes. In a cluster, every rank makes this call.
     pub fn run(&self, job: &Job, config: &Config) -> Result<Summary> {
         let (started, fate) = (Instant::now(), Fate::new(Arc::clone(&self.interrupt)));
+        let job = &job.expanded()?;
         let (output, timeout) = (job.check()?, peer_timeout(config)?);
         let placement = Placement::from_environment(config)?;
         let begin = || Staging::begin(output, job.output.overwrite, job.output.parts);

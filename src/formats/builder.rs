@@ -42,6 +42,7 @@ pub struct Builder {
     pub bytes: Vec<u8>,
     pub spans: Vec<Span>,
     pub weights: Vec<u64>,
+    pub relations: Vec<u16>,
     /// The rows covered, rejected ones included.
     pub num_rows: usize,
     /// The row of each edge, or nothing while edge `i` is row `i`.
@@ -125,7 +126,12 @@ impl Builder {
     }
 
     /// Lends the finished batch to `consume`, and starts an empty one in the memory it leaves.
-    pub fn finish<T>(&mut self, nodes_only: bool, consume: impl FnOnce(&mut Batch) -> T) -> T {
+    pub fn finish<T>(
+        &mut self,
+        table: usize,
+        declares: Option<usize>,
+        consume: impl FnOnce(&mut Batch) -> T,
+    ) -> T {
         let ids = if self.is_text {
             let end = self.spans.iter().rev().take(2).map(|span| span.start + span.len).max();
             self.bytes.resize(self.bytes.len().max(end.unwrap_or(0) as usize + SLACK), 0);
@@ -136,10 +142,12 @@ impl Builder {
             Ids::Signed(mem::take(&mut self.integers))
         };
         let mut batch = Batch {
+            table,
             ids,
-            nodes_only,
+            declares,
+            relations: mem::take(&mut self.relations),
             weights: mem::take(&mut self.weights),
-            num_rows: if nodes_only { 0 } else { self.num_rows as u64 },
+            num_rows: if declares.is_some() { 0 } else { self.num_rows as u64 },
             rows: mem::take(&mut self.rows),
         };
         let result = consume(&mut batch);
@@ -147,7 +155,7 @@ impl Builder {
             Ids::Signed(integers) | Ids::Unsigned(integers) => self.integers = integers,
             Ids::Text { bytes, spans } => (self.bytes, self.spans) = (bytes, spans),
         }
-        (self.weights, self.rows) = (batch.weights, batch.rows);
+        (self.weights, self.relations, self.rows) = (batch.weights, batch.relations, batch.rows);
         self.clear();
         result
     }
@@ -157,6 +165,7 @@ impl Builder {
         self.integers.clear();
         self.spans.clear();
         self.weights.clear();
+        self.relations.clear();
         self.rows.clear();
         (self.signs, self.num_rows, self.has_gaps) = (Signs::default(), 0, false);
     }

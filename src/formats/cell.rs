@@ -1,7 +1,7 @@
 //! One value of any format, and the rules by which it becomes an id or a weight.
 
 use super::numbers::parse_integer;
-use super::problem::{Expected, excerpt};
+use super::problem::{Expected, RowProblem, excerpt};
 use crate::graph::{MAX_ID_BYTES, WeightType};
 
 /// Up to here, every whole `f64` is the integer that was written.
@@ -74,6 +74,19 @@ impl<'a> Cell<'a> {
             }
             WeightType::I64 => Err(Expected::Integer),
         }
+    }
+
+    /// What `true` or `false` means, in any case.
+    pub fn truth(self) -> Option<bool> {
+        let Cell::Untyped(text) = self else { return None };
+        str::from_utf8(text).ok().filter(|text| text.len() <= 5)?.to_ascii_lowercase().parse().ok()
+    }
+
+    /// Says that the column with this index and name should have held something else.
+    #[cold]
+    pub fn problem(self, column: usize, name: &str, expected: Expected) -> RowProblem {
+        let found = self.excerpt().map(Into::into);
+        RowProblem::Field { column: column + 1, name: name.into(), found, expected }
     }
 
     /// The value as a message shows it, unless it is null.

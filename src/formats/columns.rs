@@ -1,7 +1,9 @@
 //! Chooses the columns to read, by the same rules for every format.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 
+use super::features::Feature;
 use super::input::Input;
 use super::options::Column;
 use super::problem::{ColumnProblem, excerpt};
@@ -22,6 +24,9 @@ const ENDPOINT_NAMES: [[&str; 2]; 9] = [
 /// What headers call the ids in a list of nodes.
 const NODE_NAMES: [&str; 4] = ["id", "node", "vertex", "name"];
 
+/// What stands between the first and the last of a run of columns.
+const RUN: &str = "..";
+
 /// What a file's rows are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -35,6 +40,10 @@ pub struct Columns {
     /// The source and the target, or the one column of a list of nodes.
     pub ids: Vec<Chosen>,
     pub weight: Option<Chosen>,
+    pub relation: Option<Chosen>,
+    /// All of the header's names, if there are features to find among them.
+    pub names: Vec<String>,
+    pub width: usize,
 }
 
 /// One column that is read.
@@ -42,7 +51,7 @@ pub struct Columns {
 pub struct Chosen {
     /// From 0.
     pub index: usize,
-    /// `src`, `dst`, `weight` or `id`.
+    /// `src`, `dst`, `weight`, `relation` or `id`.
     pub purpose: &'static str,
     /// The header's name for it, shortened for messages.
     pub name: Option<String>,
@@ -60,14 +69,22 @@ impl Columns {
             let name = names.get(index).map(|name| excerpt(name.as_bytes()));
             Chosen { index, purpose, name }
         };
-        if role == Role::Nodes {
-            let index = node_column(names).unwrap_or(0);
-            return Ok(Columns { ids: vec![chosen(index, "id")], weight: None });
-        }
-
         let given = |column: &Option<Column>| {
             column.as_ref().map(|column| locate(column, names, width)).transpose()
         };
+        let has_features = input.node_columns.is_some() || !input.features.is_empty();
+        let table = Columns {
+            names: if has_features { names.into() } else { Vec::new() },
+            width,
+            ..Columns::default()
+        };
+        if role == Role::Nodes {
+            let id = given(&input.node_columns.as_ref().and_then(|columns| columns.id.clone()))?;
+            let index = id.or_else(|| node_column(names)).unwrap_or(0);
+            return Ok(Columns { ids: vec![chosen(index, "id")], ..table });
+        }
+
+        let relation = given(&input.relation)?;
         let mut ends = [given(&input.src)?, given(&input.dst)?];
         let weight = match &input.weight {
             _ if input.no_weights => None,
@@ -77,7 +94,8 @@ impl Columns {
         let usual = endpoint_columns(names);
         for end in 0..2 {
             let candidates = usual.map(|pair| pair[end]).into_iter().chain(0..width);
-            let mut free = candidates.map(Some).filter(|c| !ends.contains(c) && *c != weight);
+            let mut free =
+                candidates.map(Some).filter(|c| ![ends, [weight, relation]].concat().contains(c));
             ends[end] = ends[end].or_else(|| free.next().flatten());
         }
         match ends {
@@ -85,14 +103,36 @@ impl Columns {
             [Some(src), Some(dst)] => Ok(Columns {
                 ids: vec![chosen(src, "src"), chosen(dst, "dst")],
                 weight: weight.map(|index| chosen(index, "weight")),
+                relation: relation.map(|index| chosen(index, "relation")),
+                ..table
             }),
             _ => Err(ColumnProblem::TooFew { names: names.to_vec(), width }),
         }
     }
 
-    /// The ids, then the weight.
+    /// The ids, then the weight, then the relation.
     pub fn iter(&self) -> impl Iterator<Item = &Chosen> {
-        self.ids.iter().chain(&self.weight)
+        self.ids.iter().chain(&self.weight).chain(&self.relation)
+    }
+
+    /// A feature for each column that holds no id and none of the `features`.
+    pub fn unused(&self, features: &[Feature]) -> Vec<Feature> {
+        let own = features.iter().filter(|feature| feature.files.is_empty());
+        let taken = own.flat_map(|feature| {
+            locate_all(&feature.wanted_columns(), &self.names, self.width).unwrap_or_default()
+        });
+        let taken: Vec<_> = taken.chain(self.iter().map(|column| column.index)).collect();
+        let feature = |index: usize| {
+            let position = Column::Position(NonZeroUsize::MIN.saturating_add(index));
+            match self.names.get(index).filter(|name| !name.trim().is_empty()) {
+                Some(name) => Feature::new(name),
+                None => Feature {
+                    columns: vec![position],
+                    ..Feature::new(format!("column{}", index + 1))
+                },
+            }
+        };
+        (0..self.width).filter(|index| !taken.contains(index)).map(feature).collect()
     }
 
     /// How many fields a row must have.
@@ -126,10 +166,40 @@ pub fn is_header(input: &Input, role: Role, row: &[String]) -> bool {
 
 /// The names by which the job refers to columns.
 pub fn names_asked_for(input: &Input) -> impl Iterator<Item = &str> {
-    [&input.src, &input.dst, &input.weight].into_iter().filter_map(|column| match column {
-        Some(Column::Name(name)) => Some(name.as_str()),
-        _ => None,
-    })
+    fn name(column: &Column) -> Option<&str> {
+        let Column::Name(name) = column else { return None };
+        Some(name.split_once(RUN).map_or(&name[..], |(first, _)| first))
+            .filter(|name| name.parse::<usize>().is_err())
+    }
+    let id = input.node_columns.as_ref().map_or(&None, |columns| &columns.id);
+    let ends = [&input.src, &input.dst, &input.weight, &input.relation, id].into_iter().flatten();
+    let features = input.features.iter().filter(|feature| feature.files.is_empty());
+    let by_name = features.clone().filter(|feature| feature.columns.is_empty());
+    let columns = ends.chain(features.flat_map(|feature| &feature.columns));
+    columns.filter_map(name).chain(by_name.map(|feature| &*feature.name))
+}
+
+/// The indices of `columns`, among which `first..last` stands for all from one to the other.
+pub fn locate_all(
+    columns: &[Column],
+    names: &[String],
+    width: usize,
+) -> Result<Vec<usize>, ColumnProblem> {
+    let mut indices = Vec::new();
+    for column in columns {
+        let spelled = column.to_string();
+        let run = spelled
+            .trim_matches('"')
+            .split_once(RUN)
+            .and_then(|(first, last)| first.parse().ok().zip(last.parse().ok()));
+        match (locate(column, names, width), run) {
+            (Err(_), Some((first, last))) => {
+                indices.extend(locate(&first, names, width)?..=locate(&last, names, width)?);
+            }
+            (found, _) => indices.push(found?),
+        }
+    }
+    Ok(indices)
 }
 
 fn locate(column: &Column, names: &[String], width: usize) -> Result<usize, ColumnProblem> {

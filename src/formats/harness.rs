@@ -124,7 +124,7 @@ fn open(path: &Path, bytes: &[u8], options: u8) -> Result<Sources, String> {
         nodes: (is_set(6) && !is_set(7)).then(|| path.into()),
         ..Input::new([path])
     };
-    Sources::open(&input, None).map_err(|error| error.to_string())
+    Sources::open(&[input], None).map_err(|error| error.to_string())
 }
 
 impl Reading for Contents {
@@ -141,7 +141,7 @@ impl Reading for Contents {
                 spans.iter().map(|span| str::from_utf8(span.of(bytes)).unwrap().into()).collect()
             }
         };
-        if batch.nodes_only {
+        if batch.declares.is_some() {
             self.nodes.extend(ids);
             return Ok(());
         }

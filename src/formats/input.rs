@@ -1,15 +1,16 @@
 //! The input as the user describes it, in flags, in a job file or in Rust.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction};
 use serde::{Deserialize, Serialize};
 
+use super::features::Feature;
 use super::options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote, any_case};
-use crate::graph::WeightType;
+use crate::graph::{EdgeType, WeightType};
 
 /// The path that stands for standard input.
-pub(super) const STDIN: &str = "-";
+pub const STDIN: &str = "-";
 
 const HEADING: &str = "Reading";
 
@@ -24,6 +25,11 @@ pub struct Input {
     #[arg(value_name = "INPUT")]
     pub paths: Vec<PathBuf>,
 
+    /// The edges' type, in a graph of several.
+    #[arg(skip)]
+    #[serde(rename = "type", with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub edge_type: Option<EdgeType>,
+
     /// The column of sources, by name or by position from 1.
     #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,6 +39,17 @@ pub struct Input {
     #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dst: Option<Column>,
+
+    /// The column that names each edge's relation, which splits the edges into types.
+    #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relation: Option<Column>,
+
+    /// Columns to store with the edges.
+    #[arg(long = "edge-features", value_name = "COLUMN,...", value_delimiter = ',')]
+    #[arg(help_heading = HEADING)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<Feature>,
 
     /// The column of weights (default: one named `weight`, or a matrix's values).
     #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
@@ -105,6 +122,36 @@ pub struct Input {
     #[arg(default_value_if("no_header", "true", "false"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<bool>,
+
+    /// Set if the files are a table of nodes.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) node_columns: Option<NodeColumns>,
+}
+
+/// What to read from a table of nodes, besides its declared features.
+#[derive(Debug, Default, Clone, PartialEq)]
+pub struct NodeColumns {
+    pub id: Option<Column>,
+    /// The table has no files: its ids count from 0 up to this.
+    pub count: Option<u64>,
+    /// Each column that has no other use is a feature.
+    pub takes_the_rest: bool,
+}
+
+/// Makes a job file spell an edge type as one string.
+mod as_text {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    use crate::graph::EdgeType;
+
+    pub fn serialize<S: Serializer>(value: &Option<EdgeType>, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_some(&value.as_ref().map(EdgeType::to_string))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<EdgeType>, D::Error> {
+        String::deserialize(from)?.parse().map(Some).map_err(de::Error::custom)
+    }
 }
 
 /// `--no-header` has no field of its own: it sets `header` to `Some(false)`.
@@ -124,10 +171,14 @@ impl Input {
     }
 
     /// Takes whatever `flags` sets, and keeps the rest.
-    pub fn overlay(&mut self, flags: Input) {
+    pub(crate) fn overlay(&mut self, flags: Input) {
         let own = std::mem::take(self);
         *self = Input {
             paths: if flags.paths.is_empty() { own.paths } else { flags.paths },
+            edge_type: flags.edge_type.or(own.edge_type),
+            relation: flags.relation.or(own.relation),
+            features: if flags.features.is_empty() { own.features } else { flags.features },
+            node_columns: None,
             src: flags.src.or(own.src),
             dst: flags.dst.or(own.dst),
             no_weights: flags.no_weights || (own.no_weights && flags.weight.is_none()),
@@ -147,14 +198,10 @@ impl Input {
         };
     }
 
-    /// Takes relative paths to be relative to `folder`, as those of a job file are.
-    pub fn rebase(&mut self, folder: &Path) {
-        // The folder needs no escaping: the part of a glob that exists is taken literally.
-        for path in self.paths.iter_mut().chain(&mut self.nodes) {
-            if path != Path::new(STDIN) {
-                *path = folder.join(&path);
-            }
-        }
+    /// Every path that it names.
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let features = self.features.iter_mut().flat_map(|feature| &mut feature.files);
+        self.paths.iter_mut().chain(&mut self.nodes).chain(features)
     }
 }
 
@@ -211,12 +258,5 @@ mod tests {
         let mut input = flags("a --src 1 --dst 2 --header --no-weights");
         input.overlay(flags("--dst 3 --no-header --weight w"));
         assert_eq!(input, flags("a --src 1 --dst 3 --no-header --weight w"));
-    }
-
-    #[test]
-    fn rebasing_spares_absolute_paths_and_standard_input() {
-        let mut input = flags("a /b - --nodes n");
-        input.rebase(Path::new("jobs"));
-        assert_eq!(input, flags("jobs/a /b - --nodes jobs/n"));
     }
 }

@@ -4,12 +4,12 @@
 //! markers that Spark, Hive and desktops leave behind are passed over.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::error::InputError;
 use super::input::STDIN;
-use super::problem::ColumnProblem;
+use super::problem::{ColumnProblem, RowProblem};
 
 /// A file as it is stored. It holds no descriptor, so any number of them can be listed.
 #[derive(Debug, Clone)]
@@ -23,6 +23,26 @@ pub struct StoredFile {
 impl StoredFile {
     pub fn open(&self) -> Result<File, InputError> {
         File::open(&self.path).map_err(|cause| self.io(cause))
+    }
+
+    /// Its first and its last few bytes, which show its format.
+    pub fn ends(&self) -> Result<(Vec<u8>, Vec<u8>), InputError> {
+        let (mut handle, mut first, mut last) = (self.open()?, Vec::new(), Vec::new());
+        let mut read = || {
+            (&handle).take(16).read_to_end(&mut first)?;
+            handle.seek(SeekFrom::Start(self.size.saturating_sub(8)))?;
+            (&handle).take(8).read_to_end(&mut last)
+        };
+        read().map_err(|cause| self.io(cause))?;
+        Ok((first, last))
+    }
+
+    pub fn bad_line(&self, line: u64, problem: RowProblem, can_skip: bool) -> InputError {
+        InputError::BadLine { path: self.name.clone(), line, problem, can_skip }
+    }
+
+    pub fn bad_record(&self, row: u64, problem: RowProblem, can_skip: bool) -> InputError {
+        InputError::BadRecord { path: self.name.clone(), row, problem, can_skip }
     }
 
     pub fn io(&self, cause: io::Error) -> InputError {

@@ -13,6 +13,7 @@ mod cell;
 mod columns;
 pub mod dgl;
 mod error;
+mod features;
 #[cfg(any(test, fuzzing))]
 pub mod harness;
 mod input;
@@ -32,7 +33,10 @@ mod text;
 mod typed;
 
 pub use error::InputError;
-pub use input::Input;
+pub use features::{
+    Feature, FeatureFiles, Field, Labels, MAX_CLASSES, MAX_FEATURE_BYTES, label_key,
+};
+pub use input::{Input, NodeColumns, STDIN};
 pub use options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote};
 pub use problem::{ColumnProblem, Expected, RowProblem};
 pub use share::{Outcome, Position, Reading, Rejected, Share, Tally, Totals};

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use super::features::{MAX_CLASSES, MAX_LABEL_BYTES};
 use super::options::Column;
 use super::text::{MAX_COLUMNS, MAX_ROW_BYTES};
-use crate::graph::MAX_ID_BYTES;
+use crate::graph::{Dtype, MAX_EDGE_TYPES, MAX_ID_BYTES};
 
 /// Why a row is no edge.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -64,6 +65,14 @@ impl RowProblem {
                 Expected::DecimalComma => "write weights like 1234,5, with no units or points",
                 Expected::Number => "write weights like 1234.5, with no units or separators",
                 Expected::Integer | Expected::Single => "pass `--weight-type f64`",
+                Expected::Value(_) if found.as_deref().is_none_or(str::is_empty) => {
+                    "fill it in, or set `missing = \"zero\"` for a table of nodes"
+                }
+                Expected::Value(_) => {
+                    "give the feature a wider `dtype`, or set `labels = true` if it names classes"
+                }
+                Expected::Label => "list the `features` to keep, and leave free text out",
+                Expected::Relation => "check that `--relation` names the right column",
                 _ => "fix the row",
             },
             RowProblem::FieldCount { found, expected, .. } if found > expected => {
@@ -110,6 +119,16 @@ pub enum Expected {
     Single,
     /// A whole number within the range of `i64`.
     Integer,
+    /// A relation's name, of which there are not too many.
+    Relation,
+    /// A feature's column, which the row is too short for.
+    Field,
+    /// A number that a feature of this type holds.
+    Value(Dtype),
+    /// A class's name, of which there are not too many.
+    Label,
+    /// A list of this many values.
+    Length(usize),
 }
 
 impl fmt::Display for Expected {
@@ -122,6 +141,16 @@ impl fmt::Display for Expected {
             Expected::Number => f.write_str("a number"),
             Expected::DecimalComma => f.write_str("a number with a decimal comma"),
             Expected::Finite => f.write_str("a finite number"),
+            Expected::Relation => write!(
+                f,
+                "one of at most {MAX_EDGE_TYPES} relations, in at most {MAX_LABEL_BYTES} bytes"
+            ),
+            Expected::Field => f.write_str("the row to reach that column"),
+            Expected::Value(dtype) => write!(f, "a number that fits {dtype}"),
+            Expected::Label => {
+                write!(f, "one of at most {MAX_CLASSES} labels, in at most {MAX_LABEL_BYTES} bytes")
+            }
+            Expected::Length(length) => write!(f, "a list of {length}, as in the first row"),
             Expected::Single => f.write_str("a number that fits f32"),
             Expected::Integer => f.write_str("a whole number that fits i64"),
         }
@@ -171,7 +200,7 @@ pub enum ColumnProblem {
         name: String,
         /// Its type, as the format calls it.
         found: String,
-        /// `ids` or `weights`.
+        /// `ids`, `weights` or `features`.
         purpose: &'static str,
     },
 }
@@ -186,6 +215,9 @@ impl ColumnProblem {
             ColumnProblem::TooMany(_) => "check `--delimiter`; an edge list has one edge a line",
             ColumnProblem::Ambiguous(_) => "give the column's position, from 1",
             ColumnProblem::Repeated(_) => "give `--src` and `--dst` different columns",
+            ColumnProblem::Type { purpose: "features", .. } => {
+                "list the `features` to keep, or cast it to numbers, strings or lists of numbers"
+            }
             ColumnProblem::Type { .. } => {
                 "choose other columns with `--src`, `--dst` and `--weight`, or cast ids to \
                  integers or strings and weights to numbers"

@@ -1,5 +1,7 @@
 //! How a worker asks for its share of the input, and what it gets back.
 
+use std::collections::{BTreeMap, HashMap};
+
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -65,6 +67,8 @@ pub struct Tally {
     pub(super) row_like_comment: Option<Sighting>,
     /// The first id that is no integer.
     pub(super) text_id: Option<Sighting>,
+    /// For each table with a column of relations: the names met, and what batches call each.
+    pub relations: BTreeMap<usize, HashMap<Vec<u8>, u16>>,
 }
 
 /// Some text, and where it was seen. Only the first sighting of all is reported, so only for that

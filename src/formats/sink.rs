@@ -1,23 +1,28 @@
 //! Where every reader puts its rows: checks them, batches them and accounts for them.
 
+use std::ops::Range;
+
 use super::builder::Builder;
 use super::cell::{Cell, Id};
 use super::columns::{Chosen, Role};
+use super::features::MAX_LABEL_BYTES;
 use super::options::BadRows;
 use super::problem::{Expected, RowProblem};
 use super::share::{Position, Reading, Rejected, Sighting, Tally};
 use super::source::Source;
-use crate::graph::WeightType;
+use crate::graph::{MAX_EDGE_TYPES, WeightType};
 use crate::{Error, Result};
 
 /// A batch of long text ids goes out once they take this much, however few they are.
 const MAX_BATCH_BYTES: usize = 1 << 20;
 
-/// How the rows of all files are to be read.
+/// How the rows of one table's files are to be read.
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
     /// Any type, if there are no weights.
     pub weight_type: WeightType,
+    /// Which of the job's tables they belong to.
+    pub table: usize,
     pub bad_rows: BadRows,
     pub batch_rows: usize,
 }
@@ -56,6 +61,17 @@ impl Sink<'_> {
                 Err(expected) => return self.bad_field(line, column, cells[ids.len()], expected),
             }
         }
+        if let Some(column) = &columns.relation {
+            let cell = cells[ids.len() + usize::from(weight.is_some())];
+            match self.relation(cell) {
+                Ok(relation) => self.builder.relations.push(relation),
+                Err(Expected::Relation) => {
+                    let problem = cell.problem(column.index, column.purpose, Expected::Relation);
+                    return Err(self.fatal_row(line, problem));
+                }
+                Err(expected) => return self.bad_field(line, column, cell, expected),
+            }
+        }
         if !self.builder.is_text
             && let Some(at) = ids.iter().position(|id| matches!(id, Id::Text(_)))
         {
@@ -63,6 +79,22 @@ impl Sink<'_> {
         }
         self.builder.push(ids, weight);
         if self.builder.text_bytes() > MAX_BATCH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn relation(&mut self, cell: Cell) -> Result<u16, Expected> {
+        let mut digits = itoa::Buffer::new();
+        let name = match cell.id()? {
+            Id::Integer(value) => digits.format(value).as_bytes(),
+            Id::Text(text) => text,
+        };
+        let met = self.tally.relations.entry(self.rules.table).or_default();
+        match (met.get(name), met.len()) {
+            (Some(&relation), _) => Ok(relation),
+            (None, next @ ..MAX_EDGE_TYPES) if name.len() <= MAX_LABEL_BYTES => {
+                Ok(*met.entry(name.into()).or_insert(next as u16))
+            }
+            (None, _) => Err(Expected::Relation),
+        }
     }
 
     /// Takes a row with a field that is not what `column` needs.
@@ -74,9 +106,8 @@ impl Sink<'_> {
         cell: Cell,
         expected: Expected,
     ) -> Result<()> {
-        let name = column.name.as_deref().unwrap_or(column.purpose).into();
-        let found = cell.excerpt().map(Into::into);
-        self.bad_row(line, RowProblem::Field { column: column.index + 1, name, found, expected })
+        let name = column.name.as_deref().unwrap_or(column.purpose);
+        self.bad_row(line, cell.problem(column.index, name, expected))
     }
 
     /// Rejects a row, or fails with it. A list of nodes has no accounting, so it always fails.
@@ -92,8 +123,8 @@ impl Sink<'_> {
         self.reading.reject(Rejected { file: self.origin.file, line, cause: problem.to_string() })
     }
 
-    /// The error for a row whose end cannot be found, so that it cannot be skipped either.
-    pub fn endless_row(&mut self, line: u64, problem: RowProblem) -> Error {
+    /// The error for a row that cannot be skipped, such as one whose end cannot be found.
+    pub fn fatal_row(&mut self, line: u64, problem: RowProblem) -> Error {
         match self.line_in_file(line) {
             Ok(line) => self.source.bad_row(line, problem, false).into(),
             Err(error) => error,
@@ -110,29 +141,29 @@ impl Sink<'_> {
             return Ok(());
         }
         if self.source.role == Role::Nodes {
-            return self.deliver(Role::Nodes);
+            return self.deliver(Some(0));
         }
         self.tally.rows_read += self.builder.num_rows as u64;
         if let Some(matrix) = self.source.matrix() {
             self.tally.edges_mirrored += matrix.mirror(self.builder, self.rules.weight_type);
         }
-        self.deliver(Role::Edges)
+        self.deliver(None)
     }
 
-    /// Declares the nodes from 1 to `last`, a batch at a time.
-    pub fn declare_nodes(&mut self, last: u64) -> Result<()> {
-        for node in 1..=last {
+    /// Declares nodes of the sources' or the targets' type, a batch at a time.
+    pub fn declare_nodes(&mut self, end: usize, nodes: Range<u64>) -> Result<()> {
+        for node in nodes.clone() {
             self.builder.push(&[Id::Integer(node.into())], None);
-            if self.builder.num_rows == self.rules.batch_rows || node == last {
-                self.deliver(Role::Nodes)?;
+            if self.builder.num_rows == self.rules.batch_rows || node + 1 == nodes.end {
+                self.deliver(Some(end))?;
             }
         }
         Ok(())
     }
 
-    fn deliver(&mut self, role: Role) -> Result<()> {
+    fn deliver(&mut self, declares: Option<usize>) -> Result<()> {
         let bytes = std::mem::take(&mut self.unreported_bytes);
-        self.builder.finish(role == Role::Nodes, |batch| self.reading.deliver(batch, bytes))
+        self.builder.finish(self.rules.table, declares, |batch| self.reading.deliver(batch, bytes))
     }
 
     fn line_in_file(&mut self, line: u64) -> Result<u64> {

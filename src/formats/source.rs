@@ -1,6 +1,5 @@
 //! One input file, of whichever format its first bytes show.
 
-use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::columns::{Columns, Role};
@@ -38,6 +37,8 @@ pub enum Format {
     Text(Box<TextFile>),
     Parquet(ParquetFile),
     Npy(NpyFile),
+    /// No file at all, but the nodes from 0 up to this.
+    Numbers(u64),
 }
 
 impl Source {
@@ -49,21 +50,27 @@ impl Source {
         input: &Input,
         edges: Option<&TextFile>,
     ) -> Result<Source, InputError> {
-        let (mut first, mut last) = (Vec::new(), Vec::new());
-        let mut handle = file.open()?;
-        let mut read_ends = || {
-            (&handle).take(16).read_to_end(&mut first)?;
-            handle.seek(SeekFrom::Start(file.size.saturating_sub(8)))?;
-            (&handle).take(8).read_to_end(&mut last)
-        };
-        read_ends().map_err(|cause| file.io(cause))?;
-
+        let (first, last) = file.ends()?;
         if parquet::is_parquet(&first, &last) {
             parquet::open(file, role, input)
         } else if first.starts_with(npy::MAGIC) {
             npy::open(file, role, input)
         } else {
             text::open(file, &first, role, input, edges)
+        }
+    }
+
+    /// The nodes from 0 up to `count`.
+    pub fn numbers(count: u64) -> Source {
+        Source {
+            file: StoredFile { name: format!("0..{count}").into(), path: "".into(), size: count },
+            role: Role::Nodes,
+            format: Format::Numbers(count),
+            columns: Columns::default(),
+            weight_type: None,
+            estimated_rows: count,
+            starts_with_integers: true,
+            warnings: Vec::new(),
         }
     }
 
@@ -82,9 +89,9 @@ impl Source {
     pub fn extent(&self) -> Option<u64> {
         match &self.format {
             Format::Text(text) => text.extent,
-            Format::Parquet(ParquetFile { rows, .. }) | Format::Npy(NpyFile { rows, .. }) => {
-                Some(*rows)
-            }
+            Format::Parquet(ParquetFile { rows, .. })
+            | Format::Npy(NpyFile { rows, .. })
+            | Format::Numbers(rows) => Some(*rows),
         }
     }
 
@@ -112,6 +119,7 @@ impl Source {
             Format::Text(text) => return text.read(limit, sink),
             Format::Parquet(parquet) => parquet.read(rows, sink)?,
             Format::Npy(npy) => npy.read(rows, sink)?,
+            Format::Numbers(_) => sink.declare_nodes(0, rows)?,
         }
         sink.flush()?;
         Ok((limit < extent).then_some(limit))
@@ -124,10 +132,9 @@ impl Source {
 
     /// The error for the row at this line of the file.
     pub fn bad_row(&self, line: u64, problem: RowProblem, can_skip: bool) -> InputError {
-        let path = self.file.name.clone();
         match self.format {
-            Format::Text(_) => InputError::BadLine { path, line, problem, can_skip },
-            _ => InputError::BadRecord { path, row: line, problem, can_skip },
+            Format::Text(_) => self.file.bad_line(line, problem, can_skip),
+            _ => self.file.bad_record(line, problem, can_skip),
         }
     }
 

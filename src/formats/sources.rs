@@ -1,18 +1,20 @@
 //! All of a job's files as one sequence of rows, which workers read in consecutive shares.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::builder::Builder;
 use super::columns::Role;
 use super::error::InputError;
-use super::input::Input;
+use super::features::FeatureFiles;
+use super::input::{Input, NodeColumns};
 use super::listing::list;
 use super::options::BadRows;
 use super::problem::count;
 use super::share::{Outcome, Position, Reading, Share, Sighting, Tally, Totals};
 use super::sink::{Rules, Sink};
-use super::source::Source;
+use super::source::{Format, Source};
 use crate::Result;
 use crate::graph::WeightType;
 
@@ -20,11 +22,19 @@ use crate::graph::WeightType;
 const MAX_WARNINGS: usize = 5;
 
 /// A job's input files, listed and sniffed: everything that is known before the rows are read.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sources {
-    /// The edges in input order, then the nodes.
+    /// The files of each table in turn. A list of nodes follows its edges.
     sources: Vec<Source>,
+    tables: Vec<Table>,
     weight_type: Option<WeightType>,
+}
+
+/// The files that one [`Input`] names.
+#[derive(Debug)]
+struct Table {
+    /// Its indices among the sources, without its list of nodes.
+    files: Range<usize>,
     bad_rows: BadRows,
 }
 
@@ -32,29 +42,61 @@ pub struct Sources {
 const _: fn(&Sources) -> &(dyn Send + Sync) = |sources| sources;
 
 impl Sources {
-    /// Lists the files and works out the format and columns of each. `stdin` is a file that holds
-    /// what standard input gave, if `input` names `-`.
-    pub fn open(input: &Input, stdin: Option<&Path>) -> Result<Sources> {
-        if input.paths.is_empty() {
-            return Err(InputError::NoInput.into());
-        }
-        let mut sources = Vec::new();
-        for path in &input.paths {
-            for file in list(path, stdin)? {
-                sources.push(Source::open(file, Role::Edges, input, None)?);
-            }
-        }
-        adopt_known_headers(&mut sources, input)?;
-        let weight_type = common_weight_type(&sources)?.map(|own| input.weight_type.unwrap_or(own));
+    /// Lists each table's files and works out the format and columns of each. The tables of edges
+    /// come first. `stdin` is a file that holds what standard input gave, if a table names `-`.
+    pub fn open(tables: &[Input], stdin: Option<&Path>) -> Result<Sources> {
+        let mut all = Sources::default();
+        tables.iter().try_for_each(|input| all.add(input, stdin))?;
+        let given = tables.iter().find_map(|input| input.weight_type);
+        all.weight_type = common_weight_type(&all.sources)?.map(|own| given.unwrap_or(own));
+        Ok(all)
+    }
 
-        if let Some(path) = &input.nodes {
-            for file in list(path, stdin)? {
-                let edges = sources.iter().find(|source| source.estimated_rows > 0);
-                let nodes = Source::open(file, Role::Nodes, input, edges.and_then(Source::text))?;
-                sources.push(nodes);
+    fn add(&mut self, input: &Input, stdin: Option<&Path>) -> Result<()> {
+        let first = self.sources.len();
+        match input.node_columns.as_ref().map(|columns| columns.count) {
+            Some(Some(count)) => self.sources.push(Source::numbers(count)),
+            _ if input.paths.is_empty() => return Err(InputError::NoInput.into()),
+            Some(None) => self.add_files(&input.paths, Role::Nodes, input, stdin)?,
+            None => {
+                self.add_files(&input.paths, Role::Edges, input, stdin)?;
+                adopt_known_headers(&mut self.sources[first..], input)?;
             }
         }
-        Ok(Sources { sources, weight_type, bad_rows: input.bad_rows.unwrap_or(BadRows::Fail) })
+        let bad_rows = input.bad_rows.unwrap_or(BadRows::Fail);
+        self.tables.push(Table { files: first..self.sources.len(), bad_rows });
+        self.add_files(input.nodes.as_slice(), Role::Nodes, input, stdin)
+    }
+
+    fn add_files(
+        &mut self,
+        paths: &[PathBuf],
+        role: Role,
+        input: &Input,
+        stdin: Option<&Path>,
+    ) -> Result<()> {
+        for path in paths {
+            for file in list(path, stdin)? {
+                let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
+                let habits = if role == Role::Nodes { edges() } else { None };
+                self.sources.push(Source::open(file, role, input, habits)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the features of a table, which was opened from `input`.
+    pub fn features(&self, table: usize, input: &Input) -> Result<Vec<FeatureFiles>> {
+        let files = self.tables[table].files.clone();
+        let sources = &self.sources[files.clone()];
+        let mut features = input.features.clone();
+        let model = sources.iter().find(|source| source.estimated_rows > 0);
+        if let (Some(NodeColumns { takes_the_rest: true, .. }), Some(model)) =
+            (&input.node_columns, model)
+        {
+            features.extend(model.columns.unused(&input.features));
+        }
+        FeatureFiles::open(sources, files.start, &features)
     }
 
     /// The one type that all weights are read as, if there are weights.
@@ -94,7 +136,9 @@ impl Sources {
 
     /// Where the bytes of each of those are: for standard input, in its copy.
     pub fn stored_paths(&self) -> Vec<PathBuf> {
-        self.sources.iter().map(|source| source.file.path.clone()).collect()
+        let files =
+            self.sources.iter().filter(|source| !matches!(source.format, Format::Numbers(_)));
+        files.map(|source| source.file.path.clone()).collect()
     }
 
     /// The size of all files as stored. [`Reading::deliver`] counts up to it, except for what
@@ -207,13 +251,15 @@ impl Sources {
         tally: &mut Tally,
     ) -> Result<Position> {
         let end = self.cut(share.index + 1, share.count);
-        let rules = Rules {
-            weight_type: self.weight_type.unwrap_or(WeightType::F64),
-            bad_rows: self.bad_rows,
-            batch_rows: share.batch_rows.max(1),
-        };
         let mut builder = Builder::default();
         while origin < end {
+            let table = self.tables.partition_point(|table| table.files.start <= origin.file) - 1;
+            let rules = Rules {
+                weight_type: self.weight_type.unwrap_or(WeightType::F64),
+                table,
+                bad_rows: self.tables[table].bad_rows,
+                batch_rows: share.batch_rows.max(1),
+            };
             let (source, rows_before) = (&self.sources[origin.file], tally.rows_read);
             let mut sink = Sink {
                 source,
@@ -235,7 +281,9 @@ impl Sources {
                 sink.tally.shared_files.push((origin.file, rows));
             }
             if let (None, Some(matrix)) = (next, source.matrix()) {
-                sink.declare_nodes(matrix.nodes())?;
+                for (end, last) in matrix.ends().into_iter().enumerate() {
+                    sink.declare_nodes(end, 1..last + 1)?;
+                }
             }
             origin = position(origin.file, next);
         }
@@ -270,7 +318,8 @@ fn adopt_known_headers(sources: &mut [Source], input: &Input) -> Result<(), Inpu
 
 /// The type that holds the weights of all files. One without rows has no say if another has some.
 fn common_weight_type(sources: &[Source]) -> Result<Option<WeightType>, InputError> {
-    let filled = || sources.iter().filter(|source| source.estimated_rows > 0);
+    let filled =
+        || sources.iter().filter(|source| source.role == Role::Edges && source.estimated_rows > 0);
     let Some(weighted) = filled().find(|source| source.weight_type.is_some()) else {
         let is_empty = filled().next().is_none();
         return Ok(sources.iter().find_map(|source| source.weight_type).filter(|_| is_empty));

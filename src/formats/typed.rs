@@ -26,22 +26,48 @@ pub struct Values {
     pub bytes: Vec<u8>,
     /// For each row, 0 if it is null. May be empty if none is.
     pub presence: Vec<i16>,
+    /// In a column of lists, `presence` is of their items. This is 0 for each that starts a row.
+    pub repeats: Vec<i16>,
 }
 
 impl Values {
     pub fn new(kind: Kind) -> Values {
-        Values { kind, words: Vec::new(), bytes: Vec::new(), presence: Vec::new() }
+        Values {
+            kind,
+            words: Vec::new(),
+            bytes: Vec::new(),
+            presence: Vec::new(),
+            repeats: Vec::new(),
+        }
     }
 
     pub fn clear(&mut self) {
         self.words.clear();
         self.bytes.clear();
         self.presence.clear();
+        self.repeats.clear();
     }
 
     pub fn push_text(&mut self, text: &[u8]) {
         self.bytes.extend_from_slice(text);
         self.words.push(self.bytes.len() as u64);
+    }
+
+    /// Every value in turn, nulls included.
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        let mut values = (0..self.words.len()).map(|index| self.cell(index));
+        (0..self.presence.len().max(self.words.len())).map(move |at| match self.presence.get(at) {
+            Some(0) => Cell::Null,
+            _ => values.next().unwrap_or(Cell::Null),
+        })
+    }
+
+    /// How many of those each row has.
+    pub fn row_lengths(&self) -> impl Iterator<Item = usize> {
+        let scalars =
+            if self.repeats.is_empty() { self.presence.len().max(self.words.len()) } else { 0 };
+        let lists = self.repeats.chunk_by(|_, &next| next != 0).map(<[i16]>::len);
+        std::iter::repeat_n(1, scalars).chain(lists)
     }
 
     /// The value with this index among those that are not null.
@@ -68,16 +94,16 @@ pub fn deliver(columns: &[Values], rows: usize, rows_before: u64, sink: &mut Sin
     let (ids, weight) = columns.split_at(sink.source.columns.ids.len());
     let is_whole = columns.iter().all(|column| column.words.len() == rows);
     let weight_type = sink.rules.weight_type;
-    if is_whole && sink.builder.num_rows == 0 {
+    if is_whole && sink.builder.num_rows == 0 && sink.source.columns.relation.is_none() {
         match copy_integer_edges(ids, weight.first(), weight_type, sink.builder) {
             Some(()) => return sink.flush(),
             None => sink.builder.clear(),
         }
     }
 
-    let mut taken = [0; 3];
+    let mut taken = [0; 4];
     for row in 0..rows {
-        let mut cells = [Cell::Null; 3];
+        let mut cells = [Cell::Null; 4];
         for ((cell, column), taken) in cells.iter_mut().zip(columns).zip(&mut taken) {
             if column.presence.get(row) != Some(&0) {
                 *cell = column.cell(*taken);

@@ -6,10 +6,14 @@ pub const MAX_ID_BYTES: usize = 16 << 10;
 /// Consecutive input rows. Readers refill one batch, so reading allocates nothing per row.
 #[derive(Debug, Default, Clone)]
 pub struct Batch {
-    /// Each edge's source, then its target. With `nodes_only`, one id for each declared node.
+    /// Which of the job's tables the rows are from: those of edges come first, then those of nodes.
+    pub table: usize,
+    /// Each edge's source, then its target; or one id for each declared node.
     pub ids: Ids,
-    /// The ids declare nodes and form no edges.
-    pub nodes_only: bool,
+    /// The ids form no edges, but declare nodes: of the sources' type (0) or of the targets' (1).
+    pub declares: Option<usize>,
+    /// Each edge's relation, if a column names them: its place among those that the share has met.
+    pub relations: Vec<u16>,
     /// One word for each edge (see [`WeightType`](super::WeightType)), or none if unweighted.
     pub weights: Vec<u64>,
     /// How many data rows of edge files the batch covers, rejected ones included.

@@ -1,11 +1,15 @@
 //! The columns that edges travel in, from the readers to the writers.
 
 mod batch;
+mod dtype;
 mod edges;
 mod ids;
+mod types;
 mod weights;
 
 pub use batch::{Batch, Ids, MAX_ID_BYTES, Span};
+pub use dtype::Dtype;
 pub use edges::{Bucketed, Coalesced, Edges};
 pub use ids::{Id, IdType};
+pub use types::{EdgeType, MAX_EDGE_TYPES};
 pub use weights::{Merge, Number, WeightType};

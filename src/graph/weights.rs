@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Dtype;
 use crate::{Error, Result};
 
 /// The type that weights are stored as.
@@ -21,6 +22,14 @@ pub enum WeightType {
 }
 
 impl WeightType {
+    pub(crate) fn dtype(self) -> Dtype {
+        match self {
+            WeightType::F32 => Dtype::F32,
+            WeightType::F64 => Dtype::F64,
+            WeightType::I64 => Dtype::I64,
+        }
+    }
+
     pub(crate) fn number(self) -> Number {
         match self {
             WeightType::F32 | WeightType::F64 => Number::Float,

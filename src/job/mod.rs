@@ -4,12 +4,17 @@
 //! which is made from those two, reaches the dataflow.
 
 mod config;
+mod dgl;
 mod file;
 mod options;
 mod plan;
 mod scheduler;
+mod schema;
+mod tables;
 
 pub use config::{Config, DeviceChoice};
 pub use options::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Order, Output, Partition};
 pub use plan::Plan;
 pub use scheduler::{Placement, Seat};
+pub use schema::{JoinedTable, Purpose, Schema};
+pub use tables::{MASKS, Masks, Missing, NodeTable, Repeated, SPLIT, Selection, Unmatched};

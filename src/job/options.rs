@@ -6,8 +6,9 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, any_case, any_case_list};
+use super::{Masks, NodeTable};
 use crate::Result;
-use crate::formats::Input;
+use crate::formats::{Input, STDIN};
 
 /// The most parts that a graph can have.
 pub const MAX_PARTS: usize = 1 << 16;
@@ -17,8 +18,17 @@ pub const MAX_PARTS: usize = 1 << 16;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Job {
-    /// Which files hold the edges.
+    /// Which files hold the edges; or, beside `edges`, how to read each of those by default.
     pub input: Input,
+    /// The files of each edge type, in a graph of several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Input>,
+    /// Tables of node features.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeTable>,
+    /// Which nodes are for training, validation and testing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub masks: Vec<Masks>,
     /// What graph the edges make.
     pub graph: GraphOptions,
     /// Where and how the graph is stored.
@@ -40,9 +50,35 @@ impl Job {
     /// Reads a job file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Job> {
         let (mut job, folder): (Job, _) = file::read(path.as_ref())?;
-        job.input.rebase(folder);
-        job.output.path = job.output.path.map(|path| folder.join(path));
+        // The folder needs no escaping: the part of a glob that exists is taken literally.
+        for path in job.paths_mut().filter(|path| *path != Path::new(STDIN)) {
+            *path = folder.join(&path);
+        }
         Ok(job)
+    }
+
+    /// Every path that it names.
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let edges = [&mut self.input].into_iter().chain(&mut self.edges).flat_map(Input::paths_mut);
+        edges
+            .chain(self.nodes.iter_mut().flat_map(NodeTable::paths_mut))
+            .chain(self.masks.iter_mut().flat_map(Masks::paths_mut))
+            .chain(&mut self.output.assignment)
+            .chain(&mut self.output.path)
+    }
+
+    /// Each table of edges, with the defaults filled in.
+    pub(crate) fn edge_inputs(&self) -> Vec<Input> {
+        let with_defaults = |edges: &Input| {
+            let mut input = self.input.clone();
+            input.overlay(edges.clone());
+            input
+        };
+        if self.edges.is_empty() {
+            vec![self.input.clone()]
+        } else {
+            self.edges.iter().map(with_defaults).collect()
+        }
     }
 
     /// The job as the text of a job file.
@@ -82,6 +118,9 @@ pub struct Output {
     /// Which part each node goes to.
     #[serde(deserialize_with = "any_case")]
     pub partition: Partition,
+    /// In place of a rule: a table of ids and parts, or a folder with a file for each node type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assignment: Option<PathBuf>,
     /// Which arrays each part holds.
     #[serde(deserialize_with = "any_case_list")]
     pub layout: Vec<Layout>,
@@ -97,6 +136,7 @@ impl Default for Output {
             path: None,
             parts: 1,
             partition: Partition::default(),
+            assignment: None,
             layout: vec![Layout::Csr],
             edge_ids: false,
             overwrite: false,
@@ -151,6 +191,9 @@ pub enum Partition {
     Range,
     /// XXH64 of the id, modulo the number of parts.
     Hash,
+    /// As [`Output::assignment`] says.
+    #[value(skip)]
+    Assignment,
 }
 
 /// A set of arrays that each part holds.

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Partition};
-use crate::formats::Sources;
+use super::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Partition, Schema};
+use crate::formats::{STDIN, Sources};
 use crate::graph::{Merge, WeightType};
 use crate::{Error, Result};
 
 /// What to compute. Making one reads the start of each input, and nothing else.
 pub struct Plan {
     pub sources: Sources,
+    pub schema: Schema,
     pub graph: GraphOptions,
     pub output: PathBuf,
     pub parts: usize,
@@ -37,7 +38,12 @@ impl Job {
 
     /// Checks all that [`Job::check`] does but the output folder, which may be named later.
     pub(crate) fn check_options(&self) -> Result<()> {
-        if self.input.paths.is_empty() {
+        if !self.input.paths.is_empty() && !self.edges.is_empty() {
+            return Err(Error::invalid(
+                "the job has edges both under [input] and in [[edges]]",
+                "give every file of edges an [[edges]] table with its type",
+            ));
+        } else if self.edge_inputs().iter().any(|input| input.paths.is_empty()) {
             return Err(Error::invalid(
                 "the job has no input",
                 "name a file, or set `paths` under [input]",
@@ -50,17 +56,22 @@ impl Job {
         if self.output.layout.is_empty() {
             return Err(Error::invalid("the layout is empty", "choose any of csr, coo and csc"));
         }
-        if self.graph.bipartite && self.input.nodes.is_some() {
+        if self.output.assignment.is_some() && self.output.partition != Partition::default() {
             return Err(Error::invalid(
-                "a list of nodes does not say which side of a bipartite graph each is on",
-                "leave out `--nodes` or `--bipartite`",
+                "the job has both an assignment and a partition rule",
+                "leave one of them out",
+            ));
+        } else if self.output.partition == Partition::Assignment {
+            return Err(Error::invalid(
+                "the assignment is no rule to choose",
+                "set `assignment` to its path",
             ));
         }
         Ok(())
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
-        self.input.paths.iter().chain(&self.input.nodes).any(|path| path == Path::new("-"))
+        self.clone().paths_mut().any(|path| path == Path::new(STDIN))
     }
 }
 
@@ -68,7 +79,7 @@ impl Plan {
     /// `stdin` is a copy of standard input, if the job reads it.
     pub fn new(job: &Job, stdin: Option<&Path>) -> Result<Plan> {
         let output = job.check()?.to_owned();
-        let sources = Sources::open(&job.input, stdin)?;
+        let (schema, sources) = Schema::open(job, stdin)?;
         let read_as = sources.weight_type();
         let (merge, weight_type) = match (job.graph.duplicates, read_as.map(WeightType::number)) {
             (Duplicates::Count, _) => (Merge::Count, Some(WeightType::I64)),
@@ -82,10 +93,14 @@ impl Plan {
         let mut layout = job.output.layout.clone();
         layout.sort();
         layout.dedup();
-        let (parts, partition, edge_ids) =
-            (job.output.parts, job.output.partition, job.output.edge_ids);
+        let parts = job.output.parts;
+        let partition =
+            job.output.assignment.as_ref().map_or(job.output.partition, |_| Partition::Assignment);
+        // Features find their edges by these.
+        let edge_ids = job.output.edge_ids || schema.has_edge_features();
         Ok(Plan {
             sources,
+            schema,
             graph: job.graph.clone(),
             output,
             parts,
@@ -95,6 +110,12 @@ impl Plan {
             weight_type,
             merge,
         })
+    }
+
+    /// Where every file that the job reads is stored.
+    pub fn stored_paths(&self) -> Vec<PathBuf> {
+        let features = self.schema.features().flat_map(|files| files.stored_paths());
+        self.sources.stored_paths().into_iter().chain(features).collect()
     }
 
     /// Whether the input's weights travel with the edges.

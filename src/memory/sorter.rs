@@ -142,6 +142,7 @@ fn window(bytes: &[u8]) -> u64 {
 }
 
 /// Sorted runs of records, few enough to merge at once.
+#[derive(Clone)]
 pub struct Sorted<V> {
     runs: Vec<Spool>,
     value: PhantomData<V>,
@@ -202,7 +203,9 @@ mod tests {
         let mut random = Pcg32::new(1, 1);
         let mut key = || {
             let mut key = vec![b'p'; [0, 7, 40][random.next_u32() as usize % 3]];
-            key.extend((0..random.next_u32() % 30).map(|_| u8::from(random.next_u32() % 9 == 0)));
+            key.extend(
+                (0..random.next_u32() % 30).map(|_| u8::from(random.next_u32().is_multiple_of(9))),
+            );
             key
         };
         let records: Vec<_> = (0..30_000u32).map(|value| (key(), value)).collect();

@@ -1,7 +1,7 @@
 //! The `.npy` arrays of a part: which there are, their names, their types and their headers.
 
 use super::{IndexType, Manifest, Options};
-use crate::graph::WeightType;
+use crate::graph::{Dtype, WeightType};
 use crate::job::Layout;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
@@ -29,19 +29,24 @@ impl Direction {
     }
 }
 
-/// The type of an array's values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dtype {
-    I32,
-    I64,
-    F32,
-    F64,
-}
+/// Fixed, so that values can be written before an array's length is known.
+pub const HEADER_BYTES: usize = 128;
 
-impl Dtype {
-    pub fn bytes(self) -> u64 {
-        if matches!(self, Dtype::I32 | Dtype::F32) { 4 } else { 8 }
-    }
+/// What precedes an array's values: a header of NumPy's format 1.0.
+pub fn npy_header(dtype: Dtype, shape: &[u64]) -> Vec<u8> {
+    let (order, kind) = (if dtype.bytes() == 1 { '|' } else { '<' }, &dtype.to_string()[..1]);
+    let lengths: Vec<_> = shape.iter().map(u64::to_string).collect();
+    let shape = lengths.join(", ") + if shape.len() == 1 { "," } else { "" };
+    let fields = format!(
+        "{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': ({shape}), }}",
+        dtype.bytes()
+    );
+    let mut header = b"\x93NUMPY\x01\x00".to_vec();
+    header.extend((HEADER_BYTES as u16 - 10).to_le_bytes());
+    header.extend(fields.bytes());
+    header.resize(HEADER_BYTES - 1, b' ');
+    header.push(b'\n');
+    header
 }
 
 /// One file of every part.
@@ -52,27 +57,9 @@ pub struct Array {
 }
 
 impl Array {
-    /// Fixed, so that values can be written before the array's length is known.
-    const HEADER_BYTES: usize = 128;
-
     /// Where the value at `index` is in the file.
     pub fn offset(self, index: u64) -> u64 {
-        index.saturating_mul(self.dtype.bytes()).saturating_add(Self::HEADER_BYTES as u64)
-    }
-
-    /// What precedes `len` values: a header of NumPy's format 1.0.
-    pub fn header(self, len: u64) -> Vec<u8> {
-        let kind = if matches!(self.dtype, Dtype::F32 | Dtype::F64) { 'f' } else { 'i' };
-        let fields = format!(
-            "{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({len},), }}",
-            self.dtype.bytes()
-        );
-        let mut header = b"\x93NUMPY\x01\x00".to_vec();
-        header.extend((Self::HEADER_BYTES as u16 - 10).to_le_bytes());
-        header.extend(fields.bytes());
-        header.resize(Self::HEADER_BYTES - 1, b' ');
-        header.push(b'\n');
-        header
+        index.saturating_mul(self.dtype.bytes() as u64).saturating_add(HEADER_BYTES as u64)
     }
 }
 
@@ -84,6 +71,7 @@ pub struct Arrays {
     pub indices: Array,
     pub weights: Option<Array>,
     pub edge_ids: Option<Array>,
+    pub edge_types: Option<Array>,
 }
 
 impl Arrays {
@@ -92,16 +80,13 @@ impl Arrays {
         options: &Options,
         index_type: IndexType,
         weight_type: Option<WeightType>,
+        edge_types: usize,
     ) -> Arrays {
         let index = match index_type {
             IndexType::Int32 => Dtype::I32,
             IndexType::Int64 => Dtype::I64,
         };
-        let weight = weight_type.map(|weight_type| match weight_type {
-            WeightType::F32 => Dtype::F32,
-            WeightType::F64 => Dtype::F64,
-            WeightType::I64 => Dtype::I64,
-        });
+        let weight = weight_type.map(WeightType::dtype);
         let out = direction == Direction::Out;
         let array =
             |out_file, in_file, dtype| Array { file: if out { out_file } else { in_file }, dtype };
@@ -115,17 +100,27 @@ impl Arrays {
             edge_ids: options
                 .edge_ids
                 .then(|| array("edge_ids.npy", "csc_edge_ids.npy", Dtype::I64)),
+            edge_types: (edge_types > 1)
+                .then(|| array("edge_types.npy", "csc_edge_types.npy", Dtype::I16)),
         }
     }
 
     pub fn of(manifest: &Manifest, direction: Direction) -> Arrays {
-        Arrays::new(direction, &manifest.options, manifest.index_type, manifest.weight_type)
+        Arrays::new(
+            direction,
+            &manifest.options,
+            manifest.index_type,
+            manifest.weight_type,
+            manifest.edge_types.len(),
+        )
     }
 
     /// Each array, with its length in a part of so many nodes and edges.
     pub fn with_lengths(self, nodes: u64, edges: u64) -> impl Iterator<Item = (Array, u64)> {
         let per_edge =
-            [self.rows, Some(self.indices), self.weights, self.edge_ids].into_iter().flatten();
+            [self.rows, Some(self.indices), self.weights, self.edge_ids, self.edge_types]
+                .into_iter()
+                .flatten();
         self.indptr
             .map(|indptr| (indptr, nodes.saturating_add(1)))
             .into_iter()

@@ -1,13 +1,11 @@
 //! Reads a stored graph. A damaged file gives an error, never a wrong index.
 
-use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
-
-use super::{Array, Arrays, Direction, Dtype, Manifest, Part};
-use crate::error::IoContext;
-use crate::{Error, Result};
+use super::nodes::read_ids;
+use super::{Array, ArrayReader, Arrays, Direction, Manifest, NODES_FILE, Part, StoredFeature};
+use crate::Result;
 
 /// A graph that a job has written.
 #[derive(Debug)]
@@ -21,6 +19,7 @@ pub struct Graph {
 pub struct Edge {
     pub src: u64,
     pub dst: u64,
+    pub edge_type: usize,
     pub weight: Option<u64>,
     pub id: Option<u64>,
 }
@@ -37,8 +36,12 @@ impl Graph {
         &self.manifest
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// The directions that are stored, out-edges first.
-    pub(super) fn directions(&self) -> Vec<Direction> {
+    pub(crate) fn directions(&self) -> Vec<Direction> {
         Direction::all_of(&self.manifest.options.layout)
     }
 
@@ -55,93 +58,148 @@ impl Graph {
         &self,
         part: &Part,
         direction: Direction,
+        visit: impl FnMut(Edge) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_edge_in(part, direction, 0..part.num_edges_of(direction), visit)
+    }
+
+    /// Visits those of them at some `positions`.
+    pub(crate) fn for_each_edge_in(
+        &self,
+        part: &Part,
+        direction: Direction,
+        positions: Range<u64>,
         mut visit: impl FnMut(Edge) -> Result<()>,
     ) -> Result<()> {
-        let arrays = Arrays::of(&self.manifest, direction);
-        let edges =
-            part.num_in_edges.filter(|_| direction == Direction::In).unwrap_or(part.num_edges);
-        let map = |array, len| Values::map(self.folder.join(&part.path), array, len);
-        let per_edge = |array: Option<Array>| array.map(|array| map(array, edges)).transpose();
-        let indptr = arrays
-            .indptr
-            .map(|array| map(array, part.num_nodes().saturating_add(1)))
-            .transpose()?;
-        let (indices, rows) = (map(arrays.indices, edges)?, per_edge(arrays.rows)?);
-        let (weights, ids) = (per_edge(arrays.weights)?, per_edge(arrays.edge_ids)?);
+        let (arrays, edges) = (Arrays::of(&self.manifest, direction), part.num_edges_of(direction));
+        let open = |array| self.array(part, array, edges, positions.start);
+        let open_any = |array: Option<Array>| array.map(open).transpose();
+        let (mut indices, mut types) = (open(arrays.indices)?, open_any(arrays.edge_types)?);
+        let (mut weights, mut ids) = (open_any(arrays.weights)?, open_any(arrays.edge_ids)?);
+        let offsets = |array| self.array(part, array, part.num_nodes().saturating_add(1), 0);
+        let indptr = arrays.indptr.map(offsets).transpose()?;
+        let mut rows = Rows::new(part.ranges().flatten(), indptr, open_any(arrays.rows)?)?;
 
-        let mut at = 0;
-        for (index, row) in (1..).zip(part.ranges().flatten()) {
-            let listed_end = rows
-                .as_ref()
-                .map(|rows| (at..edges).find(|&edge| rows.get(edge) != row).unwrap_or(edges));
-            let end = match &indptr {
-                Some(indptr)
-                    if !(at..=edges).contains(&indptr.get(index)) || indptr.get(0) != 0 =>
-                {
-                    return Err(indptr.damaged("its offsets do not ascend from 0"));
-                }
-                Some(indptr) if listed_end.is_some_and(|end| end != indptr.get(index)) => {
-                    return Err(indptr.damaged("it disagrees with rows.npy"));
-                }
-                Some(indptr) => indptr.get(index),
-                None => listed_end.unwrap_or(at),
-            };
-            for edge in at..end {
-                let col = indices.get(edge);
-                if col >= self.manifest.num_nodes {
-                    return Err(indices.damaged("it names a node that does not exist"));
-                }
-                let [src, dst] = direction.orient([row, col]);
-                let value =
-                    |values: &Option<Values>| values.as_ref().map(|values| values.get(edge));
-                visit(Edge { src, dst, weight: value(&weights), id: value(&ids) })?;
+        for position in positions.clone() {
+            let (row, col) = (rows.of_edge(position)?, indices.word()?);
+            let next =
+                |array: &mut Option<ArrayReader>| array.as_mut().map(ArrayReader::word).transpose();
+            let (weight, id) = (next(&mut weights)?, next(&mut ids)?);
+            let edge_type = next(&mut types)?.unwrap_or(0) as usize;
+            if col >= self.manifest.num_nodes || edge_type >= self.manifest.edge_types.len().max(1)
+            {
+                return Err(indices.damaged("an edge names a node or a type that does not exist"));
             }
-            at = end;
+            let [src, dst] = direction.orient([row, col]);
+            visit(Edge { src, dst, edge_type, weight, id })?;
         }
-        if at == edges {
+        if positions.end == edges { rows.finish(edges) } else { Ok(()) }
+    }
+
+    /// Opens a part's array of `len` values at the one numbered `first`.
+    pub(crate) fn array(
+        &self,
+        part: &Part,
+        array: Array,
+        len: u64,
+        first: u64,
+    ) -> Result<ArrayReader> {
+        ArrayReader::open(self.folder.join(&part.path).join(array.file), array.dtype, &[len], first)
+    }
+
+    /// Opens a part's array of a feature, which has so many `rows`, at the row `first`.
+    pub(crate) fn feature(
+        &self,
+        part: &Part,
+        feature: &StoredFeature,
+        rows: u64,
+        first: u64,
+    ) -> Result<ArrayReader> {
+        let path = self.folder.join(&part.path).join(&feature.file);
+        ArrayReader::open(path, feature.dtype, &feature.shape_with(rows), first)
+    }
+
+    /// How many of a part's first `edges` have each type.
+    pub(crate) fn count_types(&self, part: &Part, edges: u64) -> Result<Vec<u64>> {
+        let Some(array) = Arrays::of(&self.manifest, self.directions()[0]).edge_types else {
+            return Ok(vec![edges]);
+        };
+        let mut types = self.array(part, array, part.num_edges, 0)?;
+        let mut counts = vec![0; self.manifest.edge_types.len()];
+        for _ in 0..edges {
+            *counts
+                .get_mut(types.word()? as usize)
+                .ok_or_else(|| types.damaged("a type does not exist"))? += 1;
+        }
+        Ok(counts)
+    }
+
+    /// Visits the stored form of each of a part's ids, in row order.
+    pub(crate) fn for_each_id(
+        &self,
+        part: &Part,
+        visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let path = self.folder.join(&part.path).join(NODES_FILE);
+        read_ids(&path, self.manifest.id_type, part.num_nodes(), visit)
+    }
+}
+
+/// Follows the row of one edge after another: by CSR's offsets, by COO's list, or by both.
+struct Rows<I> {
+    /// The part's node numbers after `row`.
+    numbers: I,
+    row: Option<u64>,
+    /// Where the edges of `row` end.
+    end: u64,
+    indptr: Option<ArrayReader>,
+    listed: Option<ArrayReader>,
+}
+
+impl<I: Iterator<Item = u64>> Rows<I> {
+    fn new(
+        numbers: I,
+        mut indptr: Option<ArrayReader>,
+        listed: Option<ArrayReader>,
+    ) -> Result<Self> {
+        if let Some(indptr) = &mut indptr
+            && indptr.word()? != 0
+        {
+            return Err(indptr.damaged("its offsets do not start at 0"));
+        }
+        Ok(Rows { numbers, row: None, end: 0, indptr, listed })
+    }
+
+    #[inline]
+    fn of_edge(&mut self, position: u64) -> Result<u64> {
+        while let Some(indptr) = self.indptr.as_mut().filter(|_| self.end <= position) {
+            self.row = self.numbers.next();
+            self.end = match self.row.map(|_| indptr.word()).transpose()? {
+                Some(end) if end >= self.end => end,
+                _ => return Err(indptr.damaged("its offsets do not ascend to the number of edges")),
+            };
+        }
+        let Some(listed) = &mut self.listed else { return Ok(self.row.unwrap_or(0)) };
+        let row = listed.word()?;
+        if self.indptr.is_none() && self.row != Some(row) {
+            self.row = self.numbers.find(|&number| number == row);
+        }
+        self.row
+            .filter(|&ours| ours == row)
+            .ok_or_else(|| listed.damaged("it disagrees with the part's rows"))
+    }
+
+    /// Requires the offsets that are left to be the number of `edges`.
+    fn finish(self, edges: u64) -> Result<()> {
+        let Some(mut indptr) = self.indptr else { return Ok(()) };
+        let mut agrees = self.end == edges;
+        for _ in self.numbers {
+            agrees &= indptr.word()? == edges;
+        }
+        if agrees {
             Ok(())
         } else {
-            Err(indices.damaged("some of its edges are in no row of the part"))
+            Err(indptr.damaged("its offsets do not end at the number of edges"))
         }
-    }
-}
-
-/// An array's file, mapped into memory.
-struct Values {
-    map: Mmap,
-    array: Array,
-    path: PathBuf,
-}
-
-impl Values {
-    fn map(folder: PathBuf, array: Array, len: u64) -> Result<Values> {
-        let path = folder.join(array.file);
-        let file = File::open(&path).cannot("read", &path)?;
-        // SAFETY: a committed file is never written again. An overwrite replaces it by another.
-        let map = unsafe { Mmap::map(&file) }.cannot("read", &path)?;
-        if map.len() as u64 != array.offset(len) || !map.starts_with(&array.header(len)) {
-            return Err(Error::damaged(
-                path,
-                format!("it is not the array of {len} values that the manifest describes"),
-            ));
-        }
-        Ok(Values { map, array, path })
-    }
-
-    /// The value at `index`, widened to a word.
-    #[inline]
-    fn get(&self, index: u64) -> u64 {
-        let bytes = &self.map[self.array.offset(index) as usize..];
-        match self.array.dtype {
-            Dtype::I32 => {
-                i64::from(bytemuck::pod_read_unaligned::<i32>(&bytes[..4])).cast_unsigned()
-            }
-            Dtype::F32 => f64::from(bytemuck::pod_read_unaligned::<f32>(&bytes[..4])).to_bits(),
-            Dtype::I64 | Dtype::F64 => bytemuck::pod_read_unaligned(&bytes[..8]),
-        }
-    }
-
-    fn damaged(&self, problem: &str) -> Error {
-        Error::damaged(&self.path, problem)
     }
 }

@@ -6,8 +6,7 @@ use std::io::{BufWriter, Write};
 
 use memmap2::Mmap;
 
-use super::nodes::read_ids;
-use super::{Graph, NODES_FILE};
+use super::{Graph, NODES_FILE, Numbering};
 use crate::Result;
 use crate::error::IoContext;
 use crate::graph::{Id, IdType};
@@ -19,8 +18,7 @@ pub struct IdMap {
     ids: Mmap,
     /// Where each text id starts in `ids`, and where the last ends.
     offsets: Mmap,
-    /// Each range of numbers by its start, with its first node's place in that order.
-    ranges: Vec<(u64, u64)>,
+    numbering: Numbering,
 }
 
 impl IdMap {
@@ -28,29 +26,18 @@ impl IdMap {
         let (folder, id_type) = (std::env::temp_dir(), graph.manifest.id_type);
         let temporary =
             || tempfile::tempfile_in(&folder).map(BufWriter::new).cannot("write in", &folder);
-        let (mut ids, mut offsets, mut ranges) = (temporary()?, temporary()?, Vec::new());
-        let (mut nodes, mut bytes) = (0, 0u64);
+        let (mut ids, mut offsets, mut bytes) = (temporary()?, temporary()?, 0u64);
         offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
         for part in &graph.manifest.parts {
             graph.verify_file(part, NODES_FILE)?;
-            read_ids(
-                &graph.folder.join(&part.path).join(NODES_FILE),
-                id_type,
-                part.num_nodes(),
-                |id| {
-                    bytes += id.len() as u64;
-                    if id_type == IdType::String {
-                        offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
-                    }
-                    ids.write_all(id).cannot("write in", &folder)
-                },
-            )?;
-            for range in part.ranges().filter(|range| !range.is_empty()) {
-                ranges.push((range.start, nodes));
-                nodes += range.end - range.start;
-            }
+            graph.for_each_id(part, |id| {
+                bytes += id.len() as u64;
+                if id_type == IdType::String {
+                    offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
+                }
+                ids.write_all(id).cannot("write in", &folder)
+            })?;
         }
-        ranges.sort_unstable();
         let map = |file: BufWriter<_>| {
             // SAFETY: the file has no name, so nothing else can change it.
             file.into_inner()
@@ -58,14 +45,17 @@ impl IdMap {
                 .and_then(|file| unsafe { Mmap::map(&file) })
                 .cannot("write in", &folder)
         };
-        Ok(IdMap { id_type, ids: map(ids)?, offsets: map(offsets)?, ranges })
+        Ok(IdMap {
+            id_type,
+            ids: map(ids)?,
+            offsets: map(offsets)?,
+            numbering: Numbering::new(&graph.manifest),
+        })
     }
 
     /// The id of node `number`, which must exist.
     pub fn get(&self, number: u64) -> Id<'_> {
-        let (start, first) =
-            self.ranges[self.ranges.partition_point(|&(start, _)| start <= number) - 1];
-        let at = (first + number - start) as usize;
+        let at = self.numbering.place(number) as usize;
         let offsets: &[u64] = bytemuck::cast_slice(&self.offsets);
         let span = if self.id_type == IdType::String {
             offsets[at] as usize..offsets[at + 1] as usize

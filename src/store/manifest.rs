@@ -7,8 +7,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Direction, Domain, JoinAccounting, StoredFeature};
 use crate::error::IoContext;
-use crate::graph::{IdType, WeightType};
+use crate::formats::MAX_FEATURE_BYTES;
+use crate::graph::{EdgeType, IdType, WeightType};
 use crate::job::{Duplicates, Layout, Order, Partition, Plan};
 use crate::{Error, Result};
 
@@ -36,9 +38,21 @@ pub struct Manifest {
     pub index_type: IndexType,
     /// The type of the weights, if there are any.
     pub weight_type: Option<WeightType>,
-    /// The names of the id spaces, if there are several: `src` and `dst` in a bipartite graph.
+    /// The names of the id spaces, in a typed graph: `src` and `dst` in a bipartite one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub node_types: Vec<String>,
+    /// The types of the edges, in a typed graph, in sorted order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edge_types: Vec<EdgeType>,
+    /// How many stored edges have each of those types.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges_by_type: Vec<u64>,
+    /// What is stored with the nodes and edges, besides weights.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<StoredFeature>,
+    /// How each table of nodes matched the graph.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub node_tables: Vec<JoinAccounting>,
     pub(crate) options: Options,
     /// What became of the input's rows.
     pub accounting: Accounting,
@@ -153,6 +167,19 @@ impl Part {
         self.ranges().map(|range| range.end - range.start).sum()
     }
 
+    pub(crate) fn num_edges_of(&self, direction: Direction) -> u64 {
+        self.num_in_edges.filter(|_| direction == Direction::In).unwrap_or(self.num_edges)
+    }
+
+    /// Its number of nodes of each type, even in an untyped graph.
+    pub(crate) fn type_sizes(&self) -> Vec<u64> {
+        if self.nodes_by_type.is_empty() {
+            vec![self.num_nodes()]
+        } else {
+            self.nodes_by_type.clone()
+        }
+    }
+
     pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.rows.iter().map(|&[start, end]| start..end)
     }
@@ -197,6 +224,12 @@ impl Manifest {
             serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
         manifest.check().map_err(|problem| Error::damaged(&path, problem))?;
         Ok(manifest)
+    }
+
+    /// The node types of an edge type's two ends, by their places.
+    pub(crate) fn ends_of(&self, edge_type: usize) -> [usize; 2] {
+        let place = |name| self.node_types.iter().position(|known| known == name).unwrap_or(0);
+        self.edge_types.get(edge_type).map_or([0; 2], |ends| [&ends.src, &ends.dst].map(place))
     }
 
     /// Every file that it lists, by its path within the graph's folder.
@@ -244,6 +277,29 @@ impl Manifest {
                 && (self.node_types.is_empty() || nodes == Some(part.num_nodes()))
         };
         require(self.parts.iter().all(typed), "the node types do not add up")?;
+        let has_ends = |ends: &EdgeType| {
+            [&ends.src, &ends.dst].iter().all(|end| self.node_types.contains(end))
+        };
+        let typed_edges =
+            self.edges_by_type.iter().try_fold(0u64, |sum, &edges| sum.checked_add(edges));
+        require(
+            self.edge_types.iter().all(has_ends)
+                && self.edges_by_type.len() == self.edge_types.len()
+                && (self.node_types.is_empty() || typed_edges == Some(self.num_edges)),
+            "the edge types do not add up",
+        )?;
+        let is_sound = |feature: &StoredFeature| {
+            let (types, count) = match feature.domain {
+                Domain::Node => (self.node_types.len(), 1..=1),
+                Domain::Edge => (self.edge_types.len(), 0..=usize::MAX),
+            };
+            feature.types.is_sorted()
+                && count.contains(&feature.types.len())
+                && feature.types.iter().all(|&index| index < types.max(1))
+                && (1..=MAX_FEATURE_BYTES).contains(&feature.row_bytes())
+                && self.parts.iter().all(|part| part.files.contains_key(&feature.file))
+        };
+        require(self.features.iter().all(is_sound), "a feature has no type, shape or file")?;
         require(
             !self.options.layout.is_empty() && self.checksum_block_bytes > 0,
             "it has no layout or no block size",

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use super::nodes::read_ids;
-use super::{Arrays, Direction, Graph, NODES_FILE, Part, StoredFile, checksum_blocks};
+use super::{
+    Arrays, Direction, Domain, Graph, NODES_FILE, Numbering, Part, StoredFile, checksum_blocks,
+};
 use crate::error::IoContext;
 use crate::graph::Id;
 use crate::job::{Duplicates, Order, Partition};
@@ -21,6 +22,8 @@ impl Graph {
         }
         // A sum of hashes does not depend on the edges' order, so CSR and CSC must give the same.
         let mut digests = vec![0u64; self.directions().len()];
+        let (numbering, mut by_type) =
+            (Numbering::new(&self.manifest), vec![0; self.manifest.edge_types.len()]);
         for (index, part) in self.manifest.parts.iter().enumerate() {
             self.verify_file(part, NODES_FILE)?;
             self.verify_ids(index, part)?;
@@ -28,10 +31,15 @@ impl Graph {
                 for (array, _) in Arrays::of(&self.manifest, direction).with_lengths(0, 0) {
                     self.verify_file(part, array.file)?;
                 }
-                *digest = digest.wrapping_add(self.verify_edges(part, direction)?);
+                *digest = digest.wrapping_add(self.verify_edges(part, direction, &numbering)?);
             }
+            let counts = self.count_types(part, part.num_edges)?;
+            self.verify_features(part, &counts)?;
+            by_type.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
-        if digests.first() == digests.last() {
+        if by_type != self.manifest.edges_by_type {
+            Err(Error::damaged(&self.folder, "its edges are not of the types that it counts"))
+        } else if digests.first() == digests.last() {
             Ok(())
         } else {
             Err(Error::damaged(&self.folder, "its out-edges and in-edges differ"))
@@ -68,7 +76,12 @@ impl Graph {
     fn verify_ids(&self, index: usize, part: &Part) -> Result<()> {
         let (path, manifest) = (self.folder.join(&part.path).join(NODES_FILE), &self.manifest);
         let (mut row, mut previous) = (0, Vec::new());
-        read_ids(&path, manifest.id_type, part.num_nodes(), |stored| {
+        let first_rows: Vec<_> = part
+            .type_sizes()
+            .iter()
+            .scan(0, |first, size| Some(std::mem::replace(first, *first + size)))
+            .collect();
+        self.for_each_id(part, |stored| {
             if manifest.options.partition == Partition::Hash
                 && hash_id(stored) % manifest.parts.len() as u64 != index as u64
             {
@@ -80,9 +93,8 @@ impl Graph {
                     ),
                 ));
             }
-            let follows_its_type = row > 0 && part.nodes_by_type.first() != Some(&row);
             if manifest.options.order == Order::Sorted
-                && follows_its_type
+                && first_rows.binary_search(&row).is_err()
                 && Id::from_stored(manifest.id_type, &previous)
                     >= Id::from_stored(manifest.id_type, stored)
             {
@@ -94,17 +106,41 @@ impl Graph {
         })
     }
 
+    /// Each array has a row for each node or edge of its types.
+    fn verify_features(&self, part: &Part, edges_by_type: &[u64]) -> Result<()> {
+        let nodes_by_type = part.type_sizes();
+        for feature in &self.manifest.features {
+            let counts =
+                if feature.domain == Domain::Node { &nodes_by_type } else { edges_by_type };
+            self.verify_file(part, &feature.file)?;
+            self.feature(part, feature, feature.types.iter().map(|&index| counts[index]).sum(), 0)?;
+        }
+        Ok(())
+    }
+
     /// Each row ascends and obeys the options. Returns the sum of the edges' hashes.
-    fn verify_edges(&self, part: &Part, direction: Direction) -> Result<u64> {
+    fn verify_edges(
+        &self,
+        part: &Part,
+        direction: Direction,
+        numbering: &Numbering,
+    ) -> Result<u64> {
         let options = &self.manifest.options;
         let path =
             self.folder.join(&part.path).join(Arrays::of(&self.manifest, direction).indices.file);
+        let types = 0..self.manifest.edge_types.len().max(1);
+        let ends: Vec<_> = types.map(|index| self.manifest.ends_of(index)).collect();
         let (mut previous, mut digest) = (None, 0u64);
         self.for_each_edge_of(part, direction, |edge| {
             let [row, col] = direction.orient([edge.src, edge.dst]);
-            let problem = match previous.replace([row, col]) {
-                Some([same, earlier]) if same == row && earlier > col => "is not sorted",
-                Some(same) if same == [row, col] && options.duplicates != Duplicates::Keep => {
+            let (key, types) = (
+                (col, edge.edge_type),
+                [edge.src, edge.dst].map(|end| numbering.block(end).node_type),
+            );
+            let problem = match previous.replace((row, key)) {
+                Some((same, earlier)) if same == row && earlier > key => "is not sorted",
+                _ if types != ends[edge.edge_type] => "has an edge that its type does not allow",
+                Some(same) if same == (row, key) && options.duplicates != Duplicates::Keep => {
                     "has a duplicate"
                 }
                 _ if row == col && options.drop_self_loops => "has a self loop",

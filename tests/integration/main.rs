@@ -14,3 +14,4 @@ mod sparse;
 mod stored;
 mod support;
 mod vectors;
+mod typed;

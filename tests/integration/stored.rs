@@ -95,6 +95,7 @@ pub fn numbers(path: &Path) -> Option<Vec<f64>> {
     }
     Some(match file.dtype().descr().trim_matches('\'') {
         "|u1" => widen::<u8>(file, f64::from),
+        "<i2" => widen::<i16>(file, f64::from),
         "<i4" => widen::<i32>(file, f64::from),
         "<i8" => widen(file, |value: i64| value as f64),
         "<f4" => widen::<f32>(file, f64::from),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
+use half::f16;
 use parquet::basic::{Compression, ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
@@ -15,7 +16,7 @@ use super::guard::{Pages, damage};
 use crate::formats::columns::Chosen;
 use crate::formats::problem::ColumnProblem;
 use crate::formats::typed::{Kind, Values};
-use crate::graph::{MAX_ID_BYTES, WeightType};
+use crate::graph::{Dtype, MAX_ID_BYTES, WeightType};
 
 /// A flat column that can be read.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +30,8 @@ pub struct Leaf {
 enum Meaning {
     Signed,
     Unsigned,
+    Boolean,
+    Half,
     Single,
     Double,
     /// With this many digits after the point.
@@ -56,16 +59,60 @@ impl Leaf {
         let meaning = Meaning::of(&descriptor).filter(|meaning| match meaning {
             Meaning::Single | Meaning::Double | Meaning::Decimal(1..) => is_weight,
             Meaning::Uuid => !is_weight,
+            Meaning::Boolean | Meaning::Half => false,
             _ => true,
         });
         Ok(Leaf { index, meaning: meaning.ok_or_else(|| unsuitable(type_name(&descriptor)))? })
     }
 
+    /// The one leaf of a top-level column of scalars or of lists.
+    pub fn of_feature(schema: &SchemaDescriptor, column: usize) -> Result<Leaf, ColumnProblem> {
+        let name = schema.root_schema().get_fields()[column].name().into();
+        let mut leaves =
+            (0..schema.num_columns()).filter(|&leaf| schema.get_column_root_idx(leaf) == column);
+        let found = match (leaves.next(), leaves.next()) {
+            (Some(index), None) if schema.column(index).max_rep_level() <= 1 => {
+                match Meaning::of(&schema.column(index)) {
+                    Some(meaning) => return Ok(Leaf { index, meaning }),
+                    None => type_name(&schema.column(index)),
+                }
+            }
+            _ => "map, struct or nested list".into(),
+        };
+        Err(ColumnProblem::Type { name, found, purpose: "features" })
+    }
+
+    pub fn is_list(&self, schema: &SchemaDescriptor) -> bool {
+        schema.column(self.index).max_rep_level() > 0
+    }
+
+    /// The type that holds its values as a feature, unless they are text.
+    pub fn dtype(&self, schema: &SchemaDescriptor) -> Option<Dtype> {
+        let column = schema.column(self.index);
+        let bytes = match (column.converted_type(), column.physical_type()) {
+            (ConvertedType::INT_8 | ConvertedType::UINT_8, _) => 1,
+            (ConvertedType::INT_16 | ConvertedType::UINT_16, _) => 2,
+            (_, Physical::INT32) => 4,
+            _ => 8,
+        };
+        Some(match self.meaning {
+            Meaning::Signed | Meaning::Unsigned => {
+                Dtype::for_integers(bytes, self.meaning == Meaning::Signed)
+            }
+            Meaning::Boolean => Dtype::U8,
+            Meaning::Half => Dtype::F16,
+            Meaning::Single => Dtype::F32,
+            Meaning::Decimal(0) => Dtype::I64,
+            Meaning::Double | Meaning::Decimal(_) => Dtype::F64,
+            Meaning::String | Meaning::Uuid => return None,
+        })
+    }
+
     pub fn kind(&self) -> Kind {
         match self.meaning {
             Meaning::Signed => Kind::Signed,
-            Meaning::Unsigned => Kind::Unsigned,
-            Meaning::Single | Meaning::Double => Kind::Float,
+            Meaning::Unsigned | Meaning::Boolean => Kind::Unsigned,
+            Meaning::Half | Meaning::Single | Meaning::Double => Kind::Float,
             Meaning::Decimal(_) => Kind::Numeral,
             Meaning::String | Meaning::Uuid => Kind::Text,
         }
@@ -88,11 +135,13 @@ impl Meaning {
         let meaning = match (column.physical_type(), column.converted_type()) {
             (_, NONE) if let Some(logical) = column.logical_type_ref() => match logical {
                 LogicalType::Uuid => Meaning::Uuid,
+                LogicalType::Float16 => Meaning::Half,
                 LogicalType::Unknown => Meaning::Signed,
                 _ => return None,
             },
             (INT32 | INT64, NONE | INT_8 | INT_16 | INT_32 | INT_64) => Meaning::Signed,
             (INT32 | INT64, UINT_8 | UINT_16 | UINT_32 | UINT_64) => Meaning::Unsigned,
+            (BOOLEAN, NONE) => Meaning::Boolean,
             (FLOAT, NONE) => Meaning::Single,
             (DOUBLE, NONE) => Meaning::Double,
             (_, DECIMAL) if column.type_precision() <= 38 => Meaning::Decimal(column.type_scale()),
@@ -118,6 +167,9 @@ impl Meaning {
                 let sign = i128::from(bytes[0].cast_signed() >> 7);
                 let value = bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
                 push_decimal(value, scale, values);
+            }
+            (Meaning::Half, 2) => {
+                values.words.push(f16::from_le_bytes([bytes[0], bytes[1]]).to_f64().to_bits())
             }
             (Meaning::Uuid, 16) => {
                 for (at, byte) in bytes.iter().enumerate() {
@@ -160,6 +212,8 @@ fn type_name(column: &ColumnDescriptor) -> String {
 pub struct Decoder {
     reader: ColumnReader,
     meaning: Meaning,
+    /// The definition level of a value that is not null.
+    present: i16,
 }
 
 impl Decoder {
@@ -177,6 +231,7 @@ impl Decoder {
         let pages = Pages::open(file, chunk, group.num_rows() as usize)?;
         let mut reader = get_column_reader(chunk.column_descr_ptr(), Box::new(pages));
         let skipped = match &mut reader {
+            ColumnReader::BoolColumnReader(reader) => reader.skip_records(first),
             ColumnReader::Int32ColumnReader(reader) => reader.skip_records(first),
             ColumnReader::Int64ColumnReader(reader) => reader.skip_records(first),
             ColumnReader::FloatColumnReader(reader) => reader.skip_records(first),
@@ -186,21 +241,25 @@ impl Decoder {
             _ => Err(damage("a column's type contradicts its annotation")),
         };
         expect_rows(skipped?, first)?;
-        Ok(Decoder { reader, meaning: leaf.meaning })
+        Ok(Decoder { reader, meaning: leaf.meaning, present: chunk.column_descr().max_def_level() })
     }
 
     /// Replaces `values` with those of the next `rows` rows.
     pub fn read(&mut self, rows: usize, values: &mut Values) -> Result<()> {
         values.clear();
-        let meaning = self.meaning;
+        let (meaning, present) = (self.meaning, self.present);
         match &mut self.reader {
+            ColumnReader::BoolColumnReader(reader) => {
+                values.words =
+                    decode(reader, rows, present, values)?.into_iter().map(u64::from).collect();
+            }
             ColumnReader::Int32ColumnReader(reader) => {
-                for value in decode(reader, rows, values)? {
+                for value in decode(reader, rows, present, values)? {
                     meaning.push_integer(value.into(), value.cast_unsigned().into(), values);
                 }
             }
             ColumnReader::Int64ColumnReader(reader) => {
-                let decoded = decode(reader, rows, values)?.into_iter();
+                let decoded = decode(reader, rows, present, values)?.into_iter();
                 match meaning {
                     Meaning::Decimal(scale) => {
                         decoded.for_each(|value| push_decimal(value.into(), scale, values));
@@ -209,20 +268,20 @@ impl Decoder {
                 }
             }
             ColumnReader::FloatColumnReader(reader) => {
-                let decoded = decode(reader, rows, values)?.into_iter();
+                let decoded = decode(reader, rows, present, values)?.into_iter();
                 values.words.extend(decoded.map(|value| f64::from(value).to_bits()));
             }
             ColumnReader::DoubleColumnReader(reader) => {
                 values.words =
-                    decode(reader, rows, values)?.into_iter().map(f64::to_bits).collect();
+                    decode(reader, rows, present, values)?.into_iter().map(f64::to_bits).collect();
             }
             ColumnReader::ByteArrayColumnReader(reader) => {
-                for value in decode(reader, rows, values)? {
+                for value in decode(reader, rows, present, values)? {
                     meaning.push_bytes(value.data(), values)?;
                 }
             }
             ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                for value in decode(reader, rows, values)? {
+                for value in decode(reader, rows, present, values)? {
                     meaning.push_bytes(value.data(), values)?;
                 }
             }
@@ -236,13 +295,17 @@ impl Decoder {
 fn decode<T: DataType>(
     reader: &mut ColumnReaderImpl<T>,
     rows: usize,
+    present: i16,
     values: &mut Values,
 ) -> Result<Vec<T::T>> {
     let mut decoded = Vec::with_capacity(rows);
-    let (found, ..) = reader.read_records(rows, Some(&mut values.presence), None, &mut decoded)?;
+    let Values { presence, repeats, .. } = values;
+    let (found, _, items) =
+        reader.read_records(rows, Some(presence), Some(repeats), &mut decoded)?;
     expect_rows(found, rows)?;
+    presence.iter_mut().for_each(|level| *level = (*level == present).into());
     let nulls = values.presence.iter().filter(|&&level| level == 0).count();
-    expect_rows(decoded.len() + nulls, rows)?;
+    expect_rows(decoded.len() + nulls, items)?;
     Ok(decoded)
 }
 

@@ -4,6 +4,7 @@
 
 mod column;
 mod guard;
+mod values;
 
 use std::fs::File;
 use std::ops::Range;
@@ -16,6 +17,7 @@ use parquet::file::metadata::{
 
 use self::column::{Decoder, Leaf};
 use self::guard::guarded;
+pub use self::values::ParquetValues;
 use super::columns::{Columns, Role};
 use super::error::InputError;
 use super::input::Input;
@@ -44,12 +46,7 @@ pub fn is_parquet(first: &[u8], last: &[u8]) -> bool {
 
 pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, InputError> {
     let footer = read_footer(&file, &file.open()?)?;
-    let rows = footer
-        .row_groups()
-        .iter()
-        .try_fold(0u64, |rows, group| rows.checked_add(group.num_rows().try_into().ok()?))
-        .filter(|&rows| Ok(rows) == footer.file_metadata().num_rows().try_into())
-        .ok_or_else(|| file.damaged("Parquet", "the row counts disagree"))?;
+    let rows = count_rows(&file, &footer)?;
 
     let schema = footer.file_metadata().schema_descr();
     let fields = schema.root_schema().get_fields();
@@ -68,7 +65,7 @@ pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, Input
     Ok(Source {
         file,
         role,
-        weight_type: weight.first().map(Leaf::weight_type),
+        weight_type: columns.weight.as_ref().map(|_| weight[0].weight_type()),
         starts_with_integers: ids.iter().all(|leaf| leaf.kind() != Kind::Text),
         format: Format::Parquet(ParquetFile { rows, leaves }),
         columns,
@@ -112,6 +109,15 @@ impl ParquetFile {
         }
         Ok(())
     }
+}
+
+fn count_rows(file: &StoredFile, footer: &ParquetMetaData) -> Result<u64, InputError> {
+    footer
+        .row_groups()
+        .iter()
+        .try_fold(0u64, |rows, group| rows.checked_add(group.num_rows().try_into().ok()?))
+        .filter(|&rows| Ok(rows) == footer.file_metadata().num_rows().try_into())
+        .ok_or_else(|| file.damaged("Parquet", "the row counts disagree"))
 }
 
 fn read_footer(file: &StoredFile, handle: &File) -> Result<ParquetMetaData, InputError> {

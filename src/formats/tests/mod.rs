@@ -48,8 +48,10 @@ impl Folder {
     fn open(&self, arguments: &str) -> Result<Sources, String> {
         let words = ["build"].into_iter().chain(arguments.split_whitespace());
         let mut input = Flags::try_parse_from(words).unwrap().input;
-        input.rebase(self.0.path());
-        Sources::open(&input, Some(&self.path("stdin"))).map_err(|error| self.local(error))
+        for path in input.paths_mut().filter(|path| path.as_os_str() != super::STDIN) {
+            *path = self.0.path().join(&path);
+        }
+        Sources::open(&[input], Some(&self.path("stdin"))).map_err(|error| self.local(error))
     }
 
     /// Reads what the arguments name in one share, and then with a cut at every byte of a small

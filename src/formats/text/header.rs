@@ -59,6 +59,9 @@ impl Top {
     /// A node may be called `name`, so a title is only believed above a header that heads integers.
     /// The first row is doubted only if the edges have a header.
     pub fn of_nodes(rows: &[SampleRow], input: &Input, edges_have_header: bool) -> Top {
+        if let Some(top) = input.node_columns.as_ref().and(Top::of_table(rows, input)) {
+            return top;
+        }
         let has_header = input.header != Some(false)
             && (is_header(input, Role::Nodes, &rows[0].cells) || heads_integers(rows));
         let is_titled = |&index: &usize| {
@@ -74,6 +77,19 @@ impl Top {
         }
         let is_doubtful = !has_header && edges_have_header && rows[0].is_words();
         Top { title_rows: 0, has_header, doubtful: is_doubtful.then_some(0) }
+    }
+
+    /// A table of features has a header if the job says so or names its columns, or if words
+    /// stand above a number. Rows of one cell above that are a title.
+    fn of_table(rows: &[SampleRow], input: &Input) -> Option<Top> {
+        let title_rows = rows.iter().position(|row| row.filled() > 1).unwrap_or(0);
+        let (first, below) = rows[title_rows..].split_first()?;
+        let has_header = input.header.unwrap_or_else(|| {
+            names_asked_for(input).next().is_some()
+                || is_header(input, Role::Nodes, &first.cells)
+                || (first.is_words() && below.iter().any(|row| !row.is_words()))
+        });
+        has_header.then_some(Top { title_rows, has_header, doubtful: None })
     }
 }
 

@@ -108,8 +108,14 @@ impl Matrix {
         2 + usize::from(self.values.is_some())
     }
 
-    pub fn nodes(&self) -> u64 {
+    fn nodes(&self) -> u64 {
         self.shape[0].max(self.shape[1])
+    }
+
+    /// The numbers of sources and of targets.
+    pub fn ends(&self) -> [u64; 2] {
+        let [rows, columns] = self.shape;
+        if self.is_transposed { [columns, rows] } else { [rows, columns] }
     }
 
     /// Chooses the columns: `--src 2 --dst 1` transposes the matrix.
@@ -121,7 +127,9 @@ impl Matrix {
         let names = ["row", "column", "weight"].map(String::from);
         let columns = Columns::choose(input, Role::Edges, &names[..self.width()], self.width());
         let columns = columns.map_err(|problem| file.bad_columns(problem))?;
-        if columns.ids.iter().any(|column| column.index == 2) {
+        if columns.relation.is_some() {
+            return Err(file.unsupported("relations from a matrix", "leave `--relation` out"));
+        } else if columns.ids.iter().any(|column| column.index == 2) {
             let remedy = "give `--src` and `--dst` the columns 1 and 2, or leave them out";
             return Err(file.unsupported("a matrix's values as ids", remedy));
         }
@@ -150,8 +158,7 @@ impl Matrix {
 
     /// Whether every entry in the builder would pass [`Matrix::cell`].
     pub fn admits(&self, builder: &Builder) -> bool {
-        let [rows, columns] = self.shape;
-        let (sources, targets) = if self.is_transposed { (columns, rows) } else { (rows, columns) };
+        let [sources, targets] = self.ends();
         let is_inside =
             |[src, dst]: &[u64; 2]| (1..=sources).contains(src) && (1..=targets).contains(dst);
         !builder.is_text

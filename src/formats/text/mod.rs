@@ -11,6 +11,7 @@ mod header;
 mod lines;
 mod matrix;
 mod read;
+mod rows;
 mod sample;
 mod scan;
 mod sniff;

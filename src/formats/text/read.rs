@@ -53,7 +53,7 @@ impl TextFile {
             };
             if len == 0 && !parser.window.widen(block_bytes).map_err(failed)? {
                 let problem = parser.window.endless_row();
-                return Err(parser.sink.endless_row(parser.lines + 1, problem));
+                return Err(parser.sink.fatal_row(parser.lines + 1, problem));
             }
             parser.sink.unreported_bytes += match self.extent {
                 Some(_) => source.stored_bytes(offset..offset + len as u64),
@@ -119,7 +119,12 @@ impl TextFile {
         Ok(())
     }
 
-    fn window(&self, file: &StoredFile, offset: u64, len: u64) -> Result<Window, InputError> {
+    pub(super) fn window(
+        &self,
+        file: &StoredFile,
+        offset: u64,
+        len: u64,
+    ) -> Result<Window, InputError> {
         let text = self.storage.open(file, self.preamble.bytes + offset, &Progress::default())?;
         Ok(Window::new(Box::new(text.take(len))))
     }
@@ -139,6 +144,9 @@ struct Parser<'a, 'b> {
 
 impl Parser<'_, '_> {
     fn parse_quickly(&mut self, wanted: usize) -> Option<usize> {
+        if self.sink.source.columns.relation.is_some() {
+            return None;
+        }
         let text = self.window.text();
         let at_limit = text.get(wanted - 1..).and_then(|rest| memchr(b'\n', rest));
         let len = at_limit.map(|at| wanted + at).or_else(|| Some(memrchr(b'\n', text)? + 1))?;
@@ -199,7 +207,7 @@ impl TextFile {
             return sink.bad_row(line, RowProblem::FieldCount { row: shown(), found, expected });
         }
 
-        let mut cells = [Cell::Null; 3];
+        let mut cells = [Cell::Null; 4];
         for (slot, column) in columns.iter().enumerate() {
             let field = row.field(column.index);
             let checked = match &self.matrix {
@@ -208,7 +216,7 @@ impl TextFile {
                 None if self.storage.is_transcoded() && has_replacement(field) => {
                     Err(Expected::Unicode)
                 }
-                None if slot == columns.ids.len() => Ok(self.weight_cell(field)),
+                None if Some(column) == columns.weight.as_ref() => Ok(self.weight_cell(field)),
                 None => Ok(Cell::Untyped(field)),
             };
             match checked {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::write_weight;
+use super::{type_columns, write_weight};
 use crate::Result;
 use crate::error::IoContext;
 use crate::store::Graph;
@@ -13,8 +13,10 @@ impl Graph {
     pub(crate) fn dump(&self, out: impl Write, name: &str) -> Result<()> {
         let (ids, weight_type) = (IdMap::new(self)?, self.manifest.weight_type);
         let (mut out, mut digits) = (BufWriter::with_capacity(1 << 16, out), itoa::Buffer::new());
-        writeln!(out, "src,dst{}", if weight_type.is_some() { ",weight" } else { "" })
-            .cannot("write", name)?;
+        let types = type_columns(&self.manifest);
+        let names = ["src", "dst"].into_iter().chain(weight_type.map(|_| "weight"));
+        let names: Vec<_> = names.chain(types.iter().map(|(name, _)| *name)).collect();
+        writeln!(out, "{}", names.join(",")).cannot("write", name)?;
         self.for_each_edge(|edge| {
             let mut write_row = || {
                 write_id(&mut out, ids.get(edge.src).text(&mut digits))?;
@@ -23,6 +25,13 @@ impl Graph {
                 if let Some(weight) = edge.weight {
                     out.write_all(b",")?;
                     write_weight(&mut out, weight_type, weight)?;
+                }
+                for (_, value) in types {
+                    out.write_all(b",")?;
+                    write_id(
+                        &mut out,
+                        value(&self.manifest.edge_types[edge.edge_type]).as_bytes(),
+                    )?;
                 }
                 out.write_all(b"\n")
             };

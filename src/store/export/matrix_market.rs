@@ -7,12 +7,12 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::write_weight;
-use crate::Result;
+use super::{is_plain_bipartite, write_weight};
 use crate::error::IoContext;
 use crate::graph::{Id, WeightType};
 use crate::store::id_map::IdMap;
-use crate::store::{Graph, Manifest};
+use crate::store::{Graph, Manifest, Numbering};
+use crate::{Error, Result};
 
 pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
     let manifest = &graph.manifest;
@@ -21,15 +21,22 @@ pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
         Some(WeightType::I64) => "integer",
         Some(WeightType::F32 | WeightType::F64) => "real",
     };
+    if manifest.edge_types.len() > 1 && !is_plain_bipartite(manifest) {
+        let problem =
+            format!("a matrix cannot tell {} edge types apart", manifest.edge_types.len());
+        return Err(Error::invalid(problem, "export to parquet"));
+    }
     // Reversed edges lead from targets to sources, and only a square matrix has room for those.
-    let rectangular = manifest.options.bipartite && !manifest.options.undirected;
+    let (numbering, ends) = (Numbering::new(manifest), manifest.ends_of(0));
+    let rectangular = manifest.edge_types.len() == 1 && ends[0] != ends[1];
     let [rows, cols] =
-        [0, 1].map(|node_type| Axis::new(manifest, rectangular.then_some(node_type)));
+        ends.map(|end| if rectangular { numbering.type_sizes[end] } else { manifest.num_nodes });
     let ids = IdMap::new(graph)?;
     let first_id = first_of_gapless_ids(&ids, manifest);
-    let index = |axis: &Axis, number| match first_id {
+    let index = |number| match first_id {
         Some(first) if let Id::Signed(id) = ids.get(number) => (id - first).cast_unsigned() + 1,
-        _ => axis.index(number),
+        _ if rectangular => numbering.place_in_type(number) + 1,
+        _ => number + 1,
     };
     let meaning = match first_id {
         Some(0) => "the original ids plus 1",
@@ -37,13 +44,13 @@ pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
         None if rectangular => "places among the sources and among the targets, in node order",
         None => "the node numbers plus 1",
     };
-    let size = format!("{} {} {}", rows.len, cols.len, manifest.num_edges);
+    let size = format!("{rows} {cols} {}", manifest.num_edges);
     writeln!(out, "%%MatrixMarket matrix coordinate {field} general")
         .and_then(|()| writeln!(out, "% Indices are {meaning}.\n{size}"))
         .cannot("write", path)?;
     graph.for_each_edge(|edge| {
         let mut write_entry = || {
-            write!(out, "{} {}", index(&rows, edge.src), index(&cols, edge.dst))?;
+            write!(out, "{} {}", index(edge.src), index(edge.dst))?;
             if let Some(weight) = edge.weight {
                 out.write_all(b" ")?;
                 write_weight(out, manifest.weight_type, weight)?;
@@ -62,34 +69,5 @@ fn first_of_gapless_ids(ids: &IdMap, manifest: &Manifest) -> Option<i64> {
         let range = first..first.saturating_add_unsigned(nodes);
         (0..nodes).all(|number| matches!(ids.get(number), Id::Signed(id) if range.contains(&id)))
     };
-    manifest.node_types.is_empty().then(|| [1, 0].into_iter().find(start_at))?
-}
-
-/// The nodes of one type, or all nodes, as indices from 1.
-struct Axis {
-    /// The first number of each run of those nodes, and how many come before it.
-    runs: Vec<(u64, u64)>,
-    len: u64,
-}
-
-impl Axis {
-    fn new(manifest: &Manifest, node_type: Option<usize>) -> Axis {
-        let Some(node_type) = node_type else {
-            return Axis { runs: vec![(0, 0)], len: manifest.num_nodes };
-        };
-        let mut axis = Axis { runs: vec![(0, 0)], len: 0 };
-        for part in &manifest.parts {
-            let start = part.ranges().next().map_or(0, |range| range.start);
-            axis.runs
-                .push((start + part.nodes_by_type.iter().take(node_type).sum::<u64>(), axis.len));
-            axis.len += part.nodes_by_type.get(node_type).unwrap_or(&0);
-        }
-        axis
-    }
-
-    fn index(&self, number: u64) -> u64 {
-        let (start, before) =
-            self.runs[self.runs.partition_point(|&(start, _)| start <= number) - 1];
-        before + number - start + 1
-    }
+    (manifest.node_types.len() <= 1).then(|| [1, 0].into_iter().find(start_at))?
 }

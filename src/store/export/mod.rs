@@ -9,9 +9,9 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::Graph;
+use super::{Graph, Manifest};
 use crate::error::IoContext;
-use crate::graph::WeightType;
+use crate::graph::{EdgeType, WeightType};
 use crate::{Error, Result};
 
 /// A format that a graph can be exported to.
@@ -49,6 +49,26 @@ impl Graph {
         out.flush().and_then(|()| staged.as_file().sync_all()).cannot("write", path)?;
         drop(out);
         staged.persist(path).map(drop).map_err(io::Error::from).cannot("create", path)
+    }
+}
+
+/// Whether a graph's only types are the two sides of `--bipartite`.
+fn is_plain_bipartite(manifest: &Manifest) -> bool {
+    manifest.options.bipartite
+        && manifest.edge_types.len() <= 1 + usize::from(manifest.options.undirected)
+}
+
+/// A column that tells the edges' types apart: its name, and its value for a type.
+type TypeColumn = (&'static str, fn(&EdgeType) -> &str);
+
+/// The columns that a table of a graph's edges needs for that.
+fn type_columns(manifest: &Manifest) -> &'static [TypeColumn] {
+    const ALL: [TypeColumn; 3] =
+        [("relation", |of| &of.relation), ("src_type", |of| &of.src), ("dst_type", |of| &of.dst)];
+    match (manifest.edge_types.len(), manifest.node_types.len()) {
+        (..=1, _) => &[],
+        (_, 1) => &ALL[..1],
+        _ => &ALL,
     }
 }
 

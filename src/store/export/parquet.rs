@@ -11,6 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
+use super::type_columns;
 use crate::Result;
 use crate::error::IoContext;
 use crate::graph::{Id, IdType, WeightType};
@@ -51,7 +52,9 @@ fn schema(manifest: &Manifest) -> String {
         Some(WeightType::I64) => "required int64 weight;",
     };
     let edge_id = if manifest.options.edge_ids { "required int64 edge_id;" } else { "" };
-    format!("message schema {{ {src} {dst} {weight} {edge_id} }}")
+    let types: String =
+        type_columns(manifest).iter().map(|(name, _)| id_column(IdType::String, name)).collect();
+    format!("message schema {{ {src} {dst} {weight} {edge_id} {types} }}")
 }
 
 fn write_group<W: Write + Send>(
@@ -91,6 +94,10 @@ fn write_group<W: Write + Send>(
             &mut group,
             edges.iter().filter_map(|edge| edge.id).map(u64::cast_signed),
         )?;
+    }
+    for (_, value) in type_columns(manifest) {
+        let values = edges.iter().map(|edge| value(&manifest.edge_types[edge.edge_type]).into());
+        write_column::<ByteArrayType, W>(&mut group, values)?;
     }
     group.close().map(drop)
 }

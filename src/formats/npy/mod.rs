@@ -3,13 +3,17 @@
 //! Either memory order and either byte order is read. The shape is checked against the size of the
 //! file before anything depends on it.
 
+mod values;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
+pub use self::values::NpyValues;
 use super::columns::{Columns, Role};
 use super::error::InputError;
 use super::input::Input;
@@ -55,13 +59,7 @@ pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, Input
         file.unsupported(format!("an array of type {} as ids", header.dtype().descr()), CAST)
     })?;
     let (rows, width, edges) = orient(&file, header.shape(), role, input.npy_edges)?;
-
-    let declared = u128::from(rows) * u128::from(width) * element.size as u128;
-    let found = file.size - data_start;
-    if declared != found.into() {
-        let cause = format!("the header declares {declared} bytes of data, but {found} follow");
-        return Err(file.damaged(FORMAT, cause));
-    }
+    check_size(&file, header.shape(), element, data_start)?;
     let rows_are_contiguous = (edges == NpyEdges::Rows) == (header.order() == Order::C);
     let (row_stride, column_stride) = if rows_are_contiguous { (width, 1) } else { (1, rows) };
     let columns = Columns::choose(input, role, &[], width as usize);
@@ -76,6 +74,24 @@ pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, Input
         starts_with_integers: true,
         warnings: Vec::new(),
     })
+}
+
+fn check_size(
+    file: &StoredFile,
+    shape: &[u64],
+    element: Element,
+    data_start: u64,
+) -> Result<(), InputError> {
+    let declared =
+        shape.iter().map(|&length| u128::from(length)).product::<u128>() * element.size as u128;
+    let found = file.size - data_start;
+    if declared == found.into() {
+        return Ok(());
+    }
+    Err(file.damaged(
+        FORMAT,
+        format!("the header declares {declared} bytes of data, but {found} follow"),
+    ))
 }
 
 /// The header, and where the data starts.
@@ -165,15 +181,7 @@ impl NpyFile {
         let elements = (rows.end - rows.start - 1) * self.row_stride + 1;
         buffer.resize(elements as usize * size, 0);
         handle.read_exact_at(buffer, self.data_start + first * size as u64)?;
-
-        values.clear();
-        let stride = self.row_stride as usize;
-        match size {
-            1 => self.element.widen::<1>(buffer, stride, &mut values.words),
-            2 => self.element.widen::<2>(buffer, stride, &mut values.words),
-            4 => self.element.widen::<4>(buffer, stride, &mut values.words),
-            _ => self.element.widen::<8>(buffer, stride, &mut values.words),
-        }
+        self.element.decode(buffer, self.row_stride as usize, values);
         Ok(())
     }
 }
@@ -190,6 +198,17 @@ impl Element {
         Some(Element { kind, size, is_big_endian: plain.endianness() == Endianness::Big })
     }
 
+    /// Replaces `values` with every `stride`th element of `bytes`.
+    fn decode(self, bytes: &[u8], stride: usize, values: &mut Values) {
+        values.clear();
+        match self.size {
+            1 => self.widen::<1>(bytes, stride, &mut values.words),
+            2 => self.widen::<2>(bytes, stride, &mut values.words),
+            4 => self.widen::<4>(bytes, stride, &mut values.words),
+            _ => self.widen::<8>(bytes, stride, &mut values.words),
+        }
+    }
+
     /// Appends every `stride`th element of `N` bytes as a 64-bit word.
     fn widen<const N: usize>(self, bytes: &[u8], stride: usize, words: &mut Vec<u64>) {
         let spare = 64 - 8 * N;
@@ -200,6 +219,10 @@ impl Element {
             let high = if self.is_big_endian { word.swap_bytes() } else { word << spare };
             match self.kind {
                 Kind::Signed => (high.cast_signed() >> spare).cast_unsigned(),
+                Kind::Float if N == 2 => f16::from_bits((high >> spare) as u16).to_f64().to_bits(),
+                Kind::Float if N == 4 => {
+                    f64::from(f32::from_bits((high >> spare) as u32)).to_bits()
+                }
                 _ => high >> spare,
             }
         }));

@@ -1,0 +1,211 @@
+//! Writes consecutive rows of features into the arrays of the parts that they belong to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::Path;
+
+use super::Worker;
+use super::nodes::owner;
+use super::write::part_folder;
+use crate::formats::{Field, Labels, label_key};
+use crate::graph::Dtype;
+use crate::job::{MASKS, SPLIT};
+use crate::store::{Domain, FileWriter, HEADER_BYTES, StoredFeature, npy_header};
+use crate::{Error, Result};
+
+/// How many bytes of rows gather before each array gets its share of them.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// What a column of splits may call each mask.
+const SPLIT_NAMES: [&[&str]; 3] =
+    [&["train", "training"], &["val", "valid", "validation", "dev"], &["test", "testing"]];
+
+/// Whose features some arrays are.
+pub struct Owner {
+    pub domain: Domain,
+    pub types: Vec<usize>,
+    /// What the files' names start with.
+    pub prefix: String,
+    /// The first row of each part, counted through all of them, and the number of rows.
+    pub part_starts: Vec<u64>,
+}
+
+/// One array, and how its value comes out of a row.
+pub struct Output {
+    feature: StoredFeature,
+    bytes: Range<usize>,
+    /// For a label: what is stored for each key. Any other key is stored as -1, or as 0 in a mask.
+    by_label: Option<HashMap<u64, i64>>,
+}
+
+impl Owner {
+    /// A mask, from rows of one byte.
+    pub fn mask(&self, name: &str) -> Output {
+        Output { feature: self.feature(name, Dtype::U8), bytes: 0..1, by_label: None }
+    }
+
+    /// The arrays for rows of `fields`, given the labels that this worker read.
+    pub fn outputs(
+        &self,
+        worker: &mut Worker,
+        fields: &[Field],
+        labels: &Labels,
+    ) -> Result<Vec<Output>> {
+        let mut outputs = Vec::new();
+        for (index, field) in fields.iter().enumerate() {
+            let bytes = field.offset..field.offset + field.bytes();
+            let mut feature = StoredFeature {
+                shape: field.shape.clone(),
+                ..self.feature(&field.name, field.dtype)
+            };
+            if !field.is_label {
+                outputs.push(Output { feature, bytes, by_label: None });
+                continue;
+            }
+            let classes = gather_classes(worker, labels.get(&index))?;
+            if field.name == SPLIT {
+                let masks = MASKS.into_iter().zip(splits(&classes)?);
+                outputs.extend(masks.map(|(name, keys)| Output {
+                    bytes: bytes.clone(),
+                    by_label: Some(keys),
+                    ..self.mask(name)
+                }));
+            } else {
+                let by_label = Some(classes.iter().map(|name| label_key(name)).zip(0..).collect());
+                feature.classes = Some(classes);
+                outputs.push(Output { feature, bytes, by_label });
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn feature(&self, name: &str, dtype: Dtype) -> StoredFeature {
+        let (file, types) = (format!("{}.{name}.npy", self.prefix), self.types.clone());
+        StoredFeature {
+            name: name.into(),
+            domain: self.domain,
+            types,
+            file,
+            dtype,
+            shape: Vec::new(),
+            classes: None,
+        }
+    }
+}
+
+/// The names of every worker's labels, in order of their bytes.
+fn gather_classes(
+    worker: &mut Worker,
+    ours: Option<&BTreeMap<u64, String>>,
+) -> Result<Vec<String>> {
+    let ours: Vec<_> = ours.into_iter().flat_map(BTreeMap::values).cloned().collect();
+    let mut classes = worker.peers.gather(&ours)?.concat();
+    classes.sort_unstable();
+    classes.dedup();
+    if classes.len() > crate::formats::MAX_CLASSES {
+        let problem =
+            format!("a feature has {} different labels, such as {:?}", classes.len(), classes[0]);
+        return Err(Error::invalid(
+            problem,
+            "list the `features` to keep, and leave free text out",
+        ));
+    }
+    Ok(classes)
+}
+
+/// For each mask, the keys of the labels that name it.
+fn splits(classes: &[String]) -> Result<[HashMap<u64, i64>; 3]> {
+    let mut masks = [(); 3].map(|()| HashMap::new());
+    for class in classes {
+        let names_it = |names: &&[&str]| names.contains(&&*class.to_lowercase());
+        let Some(mask) = SPLIT_NAMES.iter().position(names_it) else {
+            let problem = format!("the `split` column holds {class:?}");
+            return Err(Error::invalid(problem, "write train, val or test there, or nothing"));
+        };
+        masks[mask].insert(label_key(class), 1);
+    }
+    Ok(masks)
+}
+
+/// Takes one worker's consecutive rows.
+pub struct FeatureWriter<'a> {
+    folder: &'a Path,
+    owner: &'a Owner,
+    outputs: Vec<Output>,
+    width: usize,
+    /// The rows not yet written, and the place of the first.
+    rows: Vec<u8>,
+    first: u64,
+    written: u64,
+}
+
+impl<'a> FeatureWriter<'a> {
+    /// For rows of `width` bytes, from the one at the place `first` on.
+    pub fn new(
+        folder: &'a Path,
+        owner: &'a Owner,
+        outputs: Vec<Output>,
+        width: usize,
+        first: u64,
+    ) -> Self {
+        FeatureWriter { folder, owner, outputs, width, rows: Vec::new(), first, written: 0 }
+    }
+
+    /// Takes the next row. What it lacks of the width is zero.
+    #[inline]
+    pub fn push(&mut self, row: &[u8]) -> Result<()> {
+        let end = self.rows.len() + self.width;
+        self.rows.extend_from_slice(row);
+        self.rows.resize(end, 0);
+        if end >= BUFFER_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    /// Also writes this worker's share of the headers. Returns the features, and the bytes written.
+    pub fn finish(mut self, worker: &Worker) -> Result<(Vec<StoredFeature>, u64)> {
+        self.flush()?;
+        let sizes = self.owner.part_starts.windows(2).map(|part| part[1] - part[0]).enumerate();
+        for (part, rows) in sizes.skip(worker.peers.index).step_by(worker.peers.count) {
+            for Output { feature, .. } in &self.outputs {
+                let mut file =
+                    FileWriter::at(part_folder(self.folder, part).join(&feature.file), 0)?;
+                file.write(&npy_header(feature.dtype, &feature.shape_with(rows)))?;
+                file.finish()?;
+            }
+        }
+        Ok((self.outputs.into_iter().map(|output| output.feature).collect(), self.written))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let (starts, mut rows) = (&self.owner.part_starts, &self.rows[..]);
+        while !rows.is_empty() {
+            let part = owner(starts, self.first);
+            let count = ((rows.len() / self.width) as u64).min(starts[part + 1] - self.first);
+            let (in_part, rest) = rows.split_at(count as usize * self.width);
+            for output in &self.outputs {
+                let offset = (self.first - starts[part]) * output.feature.row_bytes() as u64;
+                let path = part_folder(self.folder, part).join(&output.feature.file);
+                let mut file = FileWriter::at(path, HEADER_BYTES as u64 + offset)?;
+                in_part
+                    .chunks_exact(self.width)
+                    .try_for_each(|row| output.write(row, &mut file))?;
+                self.written += file.finish()?;
+            }
+            (self.first, rows) = (self.first + count, rest);
+        }
+        self.rows.clear();
+        Ok(())
+    }
+}
+
+impl Output {
+    #[inline]
+    fn write(&self, row: &[u8], file: &mut FileWriter) -> Result<()> {
+        let value = &row[self.bytes.clone()];
+        let Some(by_label) = &self.by_label else { return file.write(value) };
+        let stored = by_label.get(&bytemuck::pod_read_unaligned(value));
+        match self.feature.dtype {
+            Dtype::U8 => file.write(&[u8::from(stored.is_some())]),
+            _ => file.write(&[*stored.unwrap_or(&-1)]),
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Rows of fixed width: routed between workers, and sorted by key within the budget.
+//!
+//! A row is some 64-bit words, of which the first is its key. Routing keeps the order of the
+//! senders and sorting is stable, so rows with equal keys stay in the order they were made in.
+
+use std::collections::BTreeMap;
+
+use super::Worker;
+use super::exchange::Outbox;
+use crate::Result;
+use crate::cluster::Fate;
+use crate::memory::{Column, Scratch, Spool, SpoolWriter};
+use crate::ops::radix;
+
+/// More than this is split by key first, so that rows are gathered from the cache.
+const PIECE_BYTES: usize = 8 << 20;
+
+/// The most pieces that one split makes, as a power of two.
+const MAX_SPLIT_BITS: u32 = 7;
+
+/// How many bytes of rows are in memory at a time while they stream by.
+const STREAM_BYTES: usize = 128 << 10;
+
+impl<'a> Worker<'a> {
+    /// Runs `send`, whose lane `w` leads to worker `w`. Returns all that came here.
+    pub(super) fn route(&mut self, send: impl FnOnce(&mut Outbox) -> Result<()>) -> Result<Spool> {
+        let mut received = BTreeMap::new();
+        self.peers.exchange(
+            self.scratch.pool(),
+            &self.context.budget,
+            &Vec::from_iter(0..self.peers.count),
+            |delivery| {
+                let writer = received
+                    .entry(delivery.from)
+                    .or_insert_with(|| SpoolWriter::new(&self.scratch));
+                writer.push_page(delivery.page)
+            },
+            send,
+        )?;
+        let mut all = Spool::default();
+        for mut writer in received.into_values() {
+            all.append(writer.finish()?);
+        }
+        Ok(all)
+    }
+
+    /// `rows` of `width` words, in order of their keys. They take a quarter of the work share.
+    pub(super) fn sorted(&self, rows: Spool, width: usize) -> Rows<'a> {
+        let budget = &self.context.budget;
+        Rows {
+            pending: vec![rows],
+            piece_rows: ((budget.work_bytes / 4).min(PIECE_BYTES) / (8 * width + 32)).max(1),
+            split_bits: (budget.open_pages / 4).max(2).ilog2().min(MAX_SPLIT_BITS),
+            ..self.in_order(Spool::default(), width)
+        }
+    }
+
+    /// `rows` of `width` words, as they are.
+    pub(super) fn in_order(&self, rows: Spool, width: usize) -> Rows<'a> {
+        Rows {
+            width,
+            stream: Column::new(rows),
+            pending: Vec::new(),
+            piece_rows: 0,
+            split_bits: 0,
+            words: Vec::new(),
+            order: Vec::new(),
+            spare: Vec::new(),
+            at: 0,
+            scratch: self.scratch.clone(),
+            fate: self.peers.fate,
+        }
+    }
+}
+
+/// A cursor over rows.
+pub struct Rows<'a> {
+    width: usize,
+    /// Rows that need no sorting, which come first.
+    stream: Column,
+    /// Unsorted pieces of the rest, each with a range of the keys, the greatest first.
+    pending: Vec<Spool>,
+    piece_rows: usize,
+    split_bits: u32,
+    /// The rows in memory, their keys and indices in order, and how many have been taken.
+    words: Vec<u64>,
+    order: Vec<(u64, u32)>,
+    spare: Vec<(u64, u32)>,
+    at: usize,
+    scratch: Scratch,
+    fate: &'a Fate,
+}
+
+impl Rows<'_> {
+    /// Takes the next row.
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<&[u64]>> {
+        self.next_if(|_| true)
+    }
+
+    /// Takes the next row if its key passes the test.
+    #[inline]
+    pub fn next_if(&mut self, test: impl FnOnce(u64) -> bool) -> Result<Option<&[u64]>> {
+        if self.at == self.order.len() {
+            self.refill()?;
+        }
+        let Some(&(_, index)) = self.order.get(self.at).filter(|&&(key, _)| test(key)) else {
+            return Ok(None);
+        };
+        self.at += 1;
+        Ok(Some(&self.words[index as usize * self.width..][..self.width]))
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        let mut needs_sorting = false;
+        loop {
+            self.fate.check()?;
+            self.stream.read(self.stream_words(), &mut self.words)?;
+            let Some(piece) = self.pending.pop_if(|_| self.words.is_empty()) else { break };
+            let words = piece.len::<u64>() as usize;
+            if words > self.piece_rows * self.width {
+                self.split(piece)?;
+            } else if words > 0 {
+                Column::new(piece).read(words, &mut self.words)?;
+                needs_sorting = true;
+                break;
+            }
+        }
+        self.at = 0;
+        self.order.clear();
+        self.order.extend(self.words.iter().step_by(self.width).copied().zip(0..));
+        if needs_sorting {
+            let (least, most) = key_range((u64::MAX, 0), &self.words, self.width);
+            let bits = u64::BITS - (most - least).leading_zeros();
+            radix::sort(&mut self.order, &mut self.spare, bits, |(key, _)| key - least);
+        }
+        Ok(())
+    }
+
+    /// Splits a piece into equal ranges of its keys; or streams it, if they are all the same.
+    fn split(&mut self, piece: Spool) -> Result<()> {
+        let (width, mut range) = (self.width, (u64::MAX, 0));
+        self.scan(piece.clone(), |words| {
+            range = key_range(range, words, width);
+            Ok(())
+        })?;
+        let (least, most) = range;
+        if least == most {
+            self.stream = Column::new(piece);
+            return Ok(());
+        }
+        let wanted = 4 * piece.len::<u64>() / (self.piece_rows * width) as u64;
+        let bits = (wanted.ilog2() + 1).min(self.split_bits);
+        let shift = ((most - least).ilog2() + 1).saturating_sub(bits);
+        let mut pieces: Vec<_> = (0..1 << bits).map(|_| SpoolWriter::new(&self.scratch)).collect();
+        self.scan(piece, |words| {
+            let mut rows = words.chunks_exact(width);
+            rows.try_for_each(|row| pieces[((row[0] - least) >> shift) as usize].extend(row))
+        })?;
+        for piece in pieces.iter_mut().rev() {
+            self.pending.push(piece.finish()?);
+        }
+        Ok(())
+    }
+
+    /// Shows `visit` a spool, some whole rows at a time.
+    fn scan(&mut self, rows: Spool, mut visit: impl FnMut(&[u64]) -> Result<()>) -> Result<()> {
+        let mut column = Column::new(rows);
+        loop {
+            self.fate.check()?;
+            column.read(self.stream_words(), &mut self.words)?;
+            if self.words.is_empty() {
+                return Ok(());
+            }
+            visit(&self.words)?;
+        }
+    }
+
+    fn stream_words(&self) -> usize {
+        (STREAM_BYTES / 8).next_multiple_of(self.width)
+    }
+}
+
+fn key_range(range: (u64, u64), words: &[u64], width: usize) -> (u64, u64) {
+    words.iter().step_by(width).fold(range, |(least, most), &key| (least.min(key), most.max(key)))
+}
+
+/// A row being put together: its key, and then bytes.
+pub struct Row(Vec<u64>);
+
+impl Row {
+    /// How many words a key and so many bytes take.
+    pub fn width(bytes: usize) -> usize {
+        1 + bytes.div_ceil(8)
+    }
+
+    pub fn new(bytes: usize) -> Row {
+        Row(vec![0; Row::width(bytes)])
+    }
+
+    #[inline]
+    pub fn fill(&mut self, key: u64, bytes: &[u8]) -> &[u64] {
+        self.0[0] = key;
+        bytemuck::cast_slice_mut(&mut self.0[1..])[..bytes.len()].copy_from_slice(bytes);
+        &self.0
+    }
+
+    /// What follows the key of a row that was filled so.
+    #[inline]
+    pub fn bytes(row: &[u64]) -> &[u8] {
+        bytemuck::cast_slice(&row[1..])
+    }
+}

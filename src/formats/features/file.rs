@@ -1,0 +1,211 @@
+//! One file of features, of whichever format.
+
+use super::{Encoder, Feature, Slot};
+use crate::Result;
+use crate::formats::cell::Cell;
+use crate::formats::columns::{Role, locate_all};
+use crate::formats::input::Input;
+use crate::formats::listing::StoredFile;
+use crate::formats::npy::NpyValues;
+use crate::formats::numbers::parse_integer;
+use crate::formats::parquet::ParquetValues;
+use crate::formats::problem::Expected;
+use crate::formats::source::{Format, Source};
+use crate::formats::text::TextFile;
+use crate::formats::{npy, parquet};
+use crate::graph::Dtype;
+
+/// How many rows of text decide a feature's type.
+const SAMPLE_ROWS: usize = 1000;
+
+#[derive(Debug)]
+pub struct FeatureFile {
+    pub stored: StoredFile,
+    /// The header's names, if there is one.
+    names: Vec<String>,
+    /// Each feature's columns.
+    columns: Vec<Vec<usize>>,
+    reader: Reader,
+}
+
+#[derive(Debug)]
+enum Reader {
+    Empty,
+    Text(Box<TextFile>),
+    Parquet(ParquetValues),
+    Npy(NpyValues),
+}
+
+impl FeatureFile {
+    /// One of a table's own files.
+    pub fn of_source(source: &Source, features: &[Feature]) -> Result<FeatureFile> {
+        let stored = source.file.clone();
+        let reader = match &source.format {
+            _ if source.estimated_rows == 0 => Reader::Empty,
+            Format::Text(text) => Reader::Text(text.clone()),
+            Format::Parquet(_) => Reader::Parquet(ParquetValues::open(&stored)?),
+            Format::Npy(_) | Format::Numbers(_) => {
+                let remedy = "name the files that hold the feature, with `files`";
+                return Err(stored.unsupported("features from an array of ids", remedy).into());
+            }
+        };
+        Self::new(stored, source.columns.names.clone(), source.columns.width, reader, features)
+    }
+
+    /// A file that holds just one feature.
+    pub fn open(stored: StoredFile, feature: &Feature) -> Result<FeatureFile> {
+        let (first, last) = stored.ends()?;
+        let (names, width, reader) = if parquet::is_parquet(&first, &last) {
+            let values = ParquetValues::open(&stored)?;
+            (values.names(), values.names().len(), Reader::Parquet(values))
+        } else if first.starts_with(npy::MAGIC) {
+            (Vec::new(), 1, Reader::Npy(NpyValues::open(&stored)?))
+        } else {
+            let input = Input { features: vec![feature.clone()], ..Input::default() };
+            let source = Source::open(stored, Role::Nodes, &input, None)?;
+            return Self::of_source(&source, &input.features);
+        };
+        Self::new(stored, names, width, reader, std::slice::from_ref(feature))
+    }
+
+    fn new(
+        stored: StoredFile,
+        names: Vec<String>,
+        width: usize,
+        reader: Reader,
+        features: &[Feature],
+    ) -> Result<FeatureFile> {
+        let locate = |feature: &Feature| match feature.wanted_columns() {
+            _ if matches!(reader, Reader::Empty) => Ok(vec![0]),
+            columns if columns.is_empty() => Ok((0..width).collect()),
+            columns => locate_all(&columns, &names, width),
+        };
+        let columns = features.iter().map(locate).collect::<Result<_, _>>();
+        let columns = columns.map_err(|problem| stored.bad_columns(problem))?;
+        Ok(FeatureFile { stored, names, columns, reader })
+    }
+
+    pub fn has_rows(&self) -> bool {
+        match &self.reader {
+            Reader::Empty => false,
+            Reader::Text(_) => true,
+            Reader::Parquet(values) => values.rows() > 0,
+            Reader::Npy(values) => values.rows > 0,
+        }
+    }
+
+    /// For text, this reads the whole file.
+    pub fn count_rows(&self) -> Result<u64> {
+        let mut rows = 0;
+        match &self.reader {
+            Reader::Empty => {}
+            Reader::Text(text) => text.for_each_row(&self.stored, 0, |_, _| {
+                rows += 1;
+                Ok(true)
+            })?,
+            Reader::Parquet(values) => rows = values.rows(),
+            Reader::Npy(values) => rows = values.rows,
+        }
+        Ok(rows)
+    }
+
+    pub fn shape_of(&self, feature: usize) -> Result<Vec<u64>> {
+        let columns = &self.columns[feature];
+        let lengths = match &self.reader {
+            Reader::Npy(values) => return Ok(values.shape.clone()),
+            Reader::Parquet(values) => {
+                let length = |&column| values.list_length(&self.stored, column);
+                columns.iter().map(length).collect::<Result<_>>()?
+            }
+            Reader::Empty | Reader::Text(_) => vec![None; columns.len()],
+        };
+        Ok(match lengths[..] {
+            [None] => Vec::new(),
+            _ => vec![lengths.iter().map(|length| length.unwrap_or(1)).sum()],
+        })
+    }
+
+    /// A feature's own type, unless it is text, and its shape.
+    pub fn type_of(&self, feature: usize) -> Result<(Option<Dtype>, Vec<u64>)> {
+        let (columns, mut seen) = (&self.columns[feature], Vec::new());
+        match &self.reader {
+            Reader::Empty => {}
+            Reader::Npy(values) => seen.push(Some(values.dtype())),
+            Reader::Parquet(values) => {
+                for &column in columns {
+                    seen.push(values.dtype(&self.stored, column)?);
+                }
+            }
+            Reader::Text(text) => {
+                let mut rows = 0;
+                text.for_each_row(&self.stored, 0, |_, field| {
+                    let fields = columns.iter().filter_map(|&column| field(column));
+                    seen.extend(fields.filter(|field| !field.is_empty()).map(type_of_text));
+                    seen.dedup();
+                    rows += 1;
+                    Ok(rows < SAMPLE_ROWS)
+                })?;
+            }
+        }
+        let widen = |a: Option<Dtype>, b: Option<Dtype>| match (a?, b?) {
+            (a, b) if a == b => Some(a),
+            (a, b) if a.is_float() || b.is_float() => Some(Dtype::F64),
+            _ => Some(Dtype::I64),
+        };
+        Ok((seen.into_iter().reduce(widen).unwrap_or(Some(Dtype::F64)), self.shape_of(feature)?))
+    }
+
+    /// Encodes rows while the encoder wants more, from `skipped` rows after `offset` on.
+    pub fn read(&self, offset: u64, skipped: u64, encoder: &mut Encoder) -> Result<()> {
+        match &self.reader {
+            Reader::Empty => Ok(()),
+            Reader::Text(text) => self.read_text(text, offset, skipped, encoder),
+            Reader::Npy(values) => values.read(&self.stored, offset + skipped, encoder),
+            Reader::Parquet(values) => {
+                values.read(&self.stored, &self.columns, offset + skipped, encoder)
+            }
+        }
+    }
+
+    fn read_text(
+        &self,
+        text: &TextFile,
+        offset: u64,
+        mut skipped: u64,
+        encoder: &mut Encoder,
+    ) -> Result<()> {
+        let mut lines_before = None;
+        text.for_each_row(&self.stored, offset, |line, field| {
+            if skipped > 0 {
+                skipped -= 1;
+                return Ok(true);
+            }
+            encoder.begin(1);
+            for (feature, columns) in self.columns.iter().enumerate() {
+                for (element, &column) in columns.iter().enumerate() {
+                    let cell = field(column).map(Cell::Untyped);
+                    let slot = Slot { row: 0, feature, element };
+                    let put = cell.map_or(Err(Expected::Field), |cell| encoder.put(slot, cell));
+                    let Err(expected) = put else { continue };
+                    let before = match lines_before {
+                        Some(before) => before,
+                        None => *lines_before.insert(text.lines_before(&self.stored, offset)?),
+                    };
+                    let name = self.names.get(column).map_or("feature", String::as_str);
+                    let problem = cell.unwrap_or(Cell::Null).problem(column, name, expected);
+                    encoder.refuse(0, || self.stored.bad_line(before + line, problem, false));
+                }
+            }
+            encoder.flush()?;
+            Ok(encoder.wanted() > 0)
+        })
+    }
+}
+
+fn type_of_text(text: &[u8]) -> Option<Dtype> {
+    match Cell::Untyped(text) {
+        _ if parse_integer(text).is_some() => Some(Dtype::I64),
+        _ if fast_float2::parse::<f64, _>(text).is_ok() => Some(Dtype::F64),
+        cell => cell.truth().map(|_| Dtype::U8),
+    }
+}

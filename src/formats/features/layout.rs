@@ -1,0 +1,116 @@
+//! Works out where each declared feature lies in its files, and what type and shape it has.
+
+use super::file::FeatureFile;
+use super::{Feature, FeatureFiles, MAX_FEATURE_BYTES, Place};
+use crate::Result;
+use crate::formats::listing::list;
+use crate::formats::options::Column;
+use crate::formats::source::Source;
+use crate::graph::Dtype;
+
+/// With more, the shape would not fit the header of a stored array.
+const MAX_DIMENSIONS: usize = 3;
+
+/// One feature within a row.
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub name: String,
+    pub dtype: Dtype,
+    /// Of one row's value. Empty for a scalar.
+    pub shape: Vec<u64>,
+    /// The value is a [`label_key`](super::label_key).
+    pub is_label: bool,
+    /// Where it starts in the row.
+    pub offset: usize,
+}
+
+impl Field {
+    /// The number of values in a row.
+    pub fn len(&self) -> usize {
+        self.shape.iter().fold(1usize, |len, &more| len.saturating_mul(more as usize))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len().saturating_mul(self.dtype.bytes())
+    }
+}
+
+impl FeatureFiles {
+    /// Groups `features` by the files that hold them. `table` is the table's own files, of which
+    /// the first is source number `first`.
+    pub(in crate::formats) fn open(
+        table: &[Source],
+        first: usize,
+        features: &[Feature],
+    ) -> Result<Vec<FeatureFiles>> {
+        let (own, beside): (Vec<_>, Vec<_>) =
+            features.iter().cloned().partition(|feature| feature.files.is_empty());
+        let mut groups = Vec::new();
+        if !own.is_empty() {
+            let files = table.iter().map(|source| FeatureFile::of_source(source, &own));
+            groups.push(Self::new(files.collect::<Result<_>>()?, &own, Place::InTable(first))?);
+        }
+        for feature in beside {
+            let mut files = Vec::new();
+            for path in &feature.files {
+                for stored in list(path, None)? {
+                    files.push(FeatureFile::open(stored, &feature)?);
+                }
+            }
+            let counts = files.iter().map(FeatureFile::count_rows).collect::<Result<_>>()?;
+            groups.push(Self::new(files, &[feature], Place::Beside(counts))?);
+        }
+        Ok(groups)
+    }
+
+    /// The first file that has rows decides each feature's type and shape.
+    fn new(files: Vec<FeatureFile>, features: &[Feature], place: Place) -> Result<FeatureFiles> {
+        let model = files.iter().find(|file| file.has_rows()).unwrap_or(&files[0]);
+        let (mut fields, mut width) = (Vec::new(), 0usize);
+        for (index, feature) in features.iter().enumerate() {
+            let (own, shape) = model.type_of(index)?;
+            let is_label = feature.labels || (own.is_none() && feature.dtype.is_none());
+            let dtype = feature.dtype.or(own).filter(|_| !is_label).unwrap_or(Dtype::I64);
+            let name = feature.name.clone();
+            let field = Field { name, dtype, shape, is_label, offset: width };
+            width = width.saturating_add(field.bytes());
+
+            let refuse = |what: &str, remedy| {
+                Err(model
+                    .stored
+                    .unsupported(format!("the feature {:?}: {what}", field.name), remedy))
+            };
+            if is_label && !field.shape.is_empty() {
+                refuse("it is a vector of text", "make each column of labels a feature of its own")?
+            } else if field.len() == 0 || field.shape.len() > MAX_DIMENSIONS {
+                refuse("it is empty, or has over three dimensions", "reshape it to a vector")?
+            } else if width > MAX_FEATURE_BYTES {
+                refuse("a row takes over 256 KiB with it", "split it into several files")?
+            }
+            fields.push(field);
+        }
+        for file in files.iter().filter(|file| file.has_rows()) {
+            for (index, field) in fields.iter().enumerate() {
+                if file.shape_of(index)? != field.shape {
+                    let what = format!("{:?} in another shape than the files before", field.name);
+                    return Err(file
+                        .stored
+                        .unsupported(what, "give every file the same columns")
+                        .into());
+                }
+            }
+        }
+        Ok(FeatureFiles { files, fields, width, fills_gaps: false, place })
+    }
+}
+
+impl Feature {
+    /// Its columns as declared. In files of its own, it has all of them unless it says otherwise.
+    pub(in crate::formats) fn wanted_columns(&self) -> Vec<Column> {
+        if self.columns.is_empty() && self.files.is_empty() {
+            vec![Column::Name(self.name.clone())]
+        } else {
+            self.columns.clone()
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Walks a text file's rows one by one, for readers that want other fields than an edge's.
+
+use super::TextFile;
+use super::dialect::{Row, Split};
+use crate::Result;
+use crate::formats::listing::StoredFile;
+
+const BLOCK_BYTES: usize = 64 << 10;
+
+impl TextFile {
+    /// Visits each data row from `offset` on, while `visit` returns true. It is given the row's
+    /// line, counted from there, and a way to get at its fields.
+    pub fn for_each_row(
+        &self,
+        file: &StoredFile,
+        offset: u64,
+        mut visit: impl for<'a> FnMut(u64, &'a dyn Fn(usize) -> Option<&'a [u8]>) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut window, mut row) = (self.window(file, offset, u64::MAX)?, Row::default());
+        let mut line = 1;
+        loop {
+            let split = match window.text() {
+                [] if window.is_last() => return Ok(()),
+                [] => Split::Unfinished,
+                text => self.dialect.split(text, window.is_last(), &mut row),
+            };
+            match split {
+                Split::Row(len) => {
+                    let field = |index| (index < row.len()).then(|| row.field(index));
+                    if !row.is_blank() && !visit(line, &field)? {
+                        return Ok(());
+                    }
+                    line += row.lines;
+                    window.consume(len);
+                }
+                Split::Comment(len) => {
+                    line += 1;
+                    window.consume(len);
+                }
+                Split::Unfinished => {
+                    let widened = window.widen(BLOCK_BYTES);
+                    if !widened.map_err(|error| self.storage.explain(file, error))? {
+                        let line = self.lines_before(file, offset)? + line;
+                        return Err(file.bad_line(line, window.endless_row(), false).into());
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The types of the values in stored arrays.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The type of an array's values. NumPy, PyTorch and DGL all have each of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the names are Rust's own")]
+pub enum Dtype {
+    U8,
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Dtype {
+    /// The size of one value.
+    pub fn bytes(self) -> usize {
+        match self {
+            Dtype::U8 | Dtype::I8 => 1,
+            Dtype::I16 | Dtype::F16 => 2,
+            Dtype::I32 | Dtype::F32 => 4,
+            Dtype::I64 | Dtype::F64 => 8,
+        }
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Dtype::F16 | Dtype::F32 | Dtype::F64)
+    }
+
+    /// The narrowest type for integers of so many bytes. No type holds all of `u64`.
+    pub(crate) fn for_integers(bytes: usize, signed: bool) -> Dtype {
+        match (bytes, signed) {
+            (1, false) => Dtype::U8,
+            (1, true) => Dtype::I8,
+            (2, true) => Dtype::I16,
+            (2, false) | (4, true) => Dtype::I32,
+            _ => Dtype::I64,
+        }
+    }
+}
+
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

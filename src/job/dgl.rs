@@ -1,0 +1,176 @@
+//! DGL's own ways to describe a graph and a partition: the chunked format, and an assignment.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Job, NodeTable};
+use crate::error::IoContext;
+use crate::formats::{Feature, Input, InputError};
+use crate::{Error, Result};
+
+const METADATA_FILE: &str = "metadata.json";
+const ASSIGNMENT_FILE: &str = "partition_meta.json";
+
+/// A count alone makes nodes, so it is bounded by something real: this many, or so many for each
+/// byte of the edges and features.
+const FREE_NODES: u64 = 1 << 24;
+const NODES_PER_BYTE: u64 = 16;
+
+#[derive(Deserialize)]
+struct Metadata {
+    node_type: Vec<String>,
+    num_nodes_per_type: Option<Vec<u64>>,
+    #[serde(default)]
+    num_nodes_per_chunk: Vec<Vec<u64>>,
+    edge_type: Vec<String>,
+    edges: BTreeMap<String, Chunks>,
+    #[serde(default)]
+    node_data: BTreeMap<String, BTreeMap<String, Chunks>>,
+    #[serde(default)]
+    edge_data: BTreeMap<String, BTreeMap<String, Chunks>>,
+}
+
+#[derive(Deserialize)]
+struct Chunks {
+    format: ChunkFormat,
+    data: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct ChunkFormat {
+    delimiter: Option<String>,
+}
+
+impl Job {
+    /// The job with the tables that a chunked graph stands for, and the parts that an assignment
+    /// does.
+    pub(crate) fn expanded(&self) -> Result<Job> {
+        let mut job = self.clone();
+        if let [path] = &self.input.paths[..] {
+            let path = if path.is_dir() { path.join(METADATA_FILE) } else { path.clone() };
+            if path.extension().is_some_and(|extension| extension == "json") && path.is_file() {
+                job.input.paths.clear();
+                add_chunks(&mut job, &path)?;
+            }
+        }
+        let meta = self.output.assignment.as_ref().map(|folder| folder.join(ASSIGNMENT_FILE));
+        if let Some(path) = meta.filter(|path| path.is_file() && self.output.parts == 1) {
+            #[derive(Deserialize)]
+            struct Assignment {
+                num_parts: usize,
+            }
+            job.output.parts = read_json::<Assignment>(&path)?.num_parts;
+        }
+        Ok(job)
+    }
+}
+
+fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
+    let metadata: Metadata = read_json(path)?;
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let files =
+        |chunks: &Chunks| chunks.data.iter().map(|file| folder.join(file)).collect::<Vec<_>>();
+    let features = |data: Option<&BTreeMap<String, Chunks>>| -> Vec<_> {
+        let feature = |(name, chunks)| Feature { files: files(chunks), ..Feature::new(name) };
+        data.into_iter().flatten().map(feature).collect()
+    };
+    for name in &metadata.edge_type {
+        let chunks = metadata
+            .edges
+            .get(name)
+            .ok_or_else(|| damaged(path, format!("{name} has no edges")))?;
+        let delimiter = chunks.format.delimiter.as_deref().map(str::parse).transpose();
+        job.edges.push(Input {
+            edge_type: Some(name.parse().map_err(|problem| damaged(path, problem))?),
+            src: "1".parse().ok(),
+            dst: "2".parse().ok(),
+            header: Some(false),
+            no_weights: true,
+            delimiter: delimiter.map_err(|problem| damaged(path, problem))?,
+            features: features(metadata.edge_data.get(name)),
+            ..Input::new(files(chunks))
+        });
+    }
+
+    let data =
+        metadata.node_data.values().flat_map(BTreeMap::values).chain(metadata.edges.values());
+    let bytes: u64 =
+        data.flat_map(files).filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+    let by_chunk = metadata
+        .num_nodes_per_chunk
+        .iter()
+        .map(|chunks| chunks.iter().fold(0, |sum: u64, &nodes| sum.saturating_add(nodes)));
+    let counts = metadata.num_nodes_per_type.clone().unwrap_or_else(|| by_chunk.collect());
+    if counts.len() != metadata.node_type.len() {
+        return Err(damaged(path, "it does not count the nodes of each type"));
+    } else if counts
+        .iter()
+        .any(|&count| count > FREE_NODES.max(bytes.saturating_mul(NODES_PER_BYTE)))
+    {
+        return Err(damaged(
+            path,
+            format!("it declares more nodes than files of {bytes} bytes can have"),
+        ));
+    }
+    job.nodes.extend(metadata.node_type.iter().zip(counts).map(|(name, count)| NodeTable {
+        node_type: Some(name.clone()),
+        count: Some(count),
+        features: Some(features(metadata.node_data.get(name))),
+        ..NodeTable::default()
+    }));
+    Ok(())
+}
+
+/// The file that assigns one of `types` node types. If it is DGL's, in which line `i` holds the
+/// part of node `i`, also its number of lines.
+pub fn assignment_file(
+    path: &Path,
+    node_type: Option<&str>,
+    types: usize,
+) -> Result<(PathBuf, Option<u64>)> {
+    if !path.is_dir() && types == 1 {
+        return Ok((path.into(), None));
+    }
+    let mut files: Vec<_> =
+        fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    files.retain(|file| !file.ends_with(ASSIGNMENT_FILE));
+    files.sort();
+    let is_named =
+        |file: &&PathBuf| file.file_prefix().is_some_and(|name| name == node_type.unwrap_or("_N"));
+    let only = files.first().filter(|_| files.len() == 1 && types == 1);
+    let Some(file) = files.iter().find(is_named).or(only) else {
+        let problem = format!(
+            "{} does not assign the nodes of type {}",
+            path.display(),
+            node_type.unwrap_or("_N")
+        );
+        return Err(Error::invalid(
+            problem,
+            "name a folder with a file for each node type, such as user.txt or user.csv",
+        ));
+    };
+    if file.extension().is_none_or(|extension| extension != "txt") {
+        return Ok((file.clone(), None));
+    }
+    let count = |file| {
+        BufReader::new(file)
+            .lines()
+            .try_fold(0, |lines, line| Ok(lines + u64::from(!line?.trim().is_empty())))
+    };
+    Ok((file.clone(), Some(fs::File::open(file).and_then(count).cannot("read", file)?)))
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let file = encoding_rs_io::DecodeReaderBytes::new(fs::File::open(path).cannot("read", path)?);
+    serde_json::from_reader(BufReader::new(file)).map_err(|error| damaged(path, error))
+}
+
+fn damaged(path: &Path, cause: impl ToString) -> Error {
+    InputError::Damaged { path: path.into(), format: "DGL metadata", cause: cause.to_string() }
+        .into()
+}

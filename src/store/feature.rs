@@ -1,0 +1,71 @@
+//! The features of a stored graph, as its manifest describes them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Dtype;
+
+/// An array in every part, with a row for each of the part's nodes or edges of some types.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredFeature {
+    /// Its name, which no other feature of those types has.
+    pub name: String,
+    /// Whether it is of nodes or of edges.
+    pub domain: Domain,
+    /// Those types, by their places in the manifest. All of an untyped graph has type 0.
+    pub types: Vec<usize>,
+    /// The array's name in each part's folder.
+    pub file: String,
+    /// The type of its values.
+    pub dtype: Dtype,
+    /// The shape of one row. Empty for a scalar.
+    pub shape: Vec<u64>,
+    /// If it holds labels: the name of each class, by its number. No label is -1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub classes: Option<Vec<String>>,
+}
+
+/// What a feature is of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Domain {
+    /// Its rows follow the part's rows.
+    Node,
+    /// Its rows follow the part's edges.
+    Edge,
+}
+
+impl StoredFeature {
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.shape
+            .iter()
+            .fold(self.dtype.bytes(), |bytes, &more| bytes.saturating_mul(more as usize))
+    }
+
+    /// The shape of an array of so many rows.
+    pub(crate) fn shape_with(&self, rows: u64) -> Vec<u64> {
+        [&[rows], &self.shape[..]].concat()
+    }
+
+    pub(crate) fn covers(&self, domain: Domain, index: usize) -> bool {
+        self.domain == domain && self.types.binary_search(&index).is_ok()
+    }
+}
+
+/// How one table of nodes matched the graph.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JoinAccounting {
+    /// What it holds: `features`, `assignment`, or a mask's name.
+    pub holds: String,
+    /// The type of its nodes, by its place in the manifest.
+    pub node_type: usize,
+    /// Its data rows.
+    pub rows_read: u64,
+    /// Its ids that are in no edge.
+    pub unmatched_ids: u64,
+    /// The nodes of its type that it has no row for. Not counted if it only lists nodes.
+    pub missing_rows: u64,
+    /// Its rows that repeat an id. Not counted if it only lists nodes.
+    pub repeated_rows: u64,
+}

@@ -1,0 +1,73 @@
+//! Which part, type and row each node number stands for.
+
+use std::ops::Range;
+
+use super::Manifest;
+
+/// The node numbers, cut into blocks.
+pub struct Numbering {
+    /// In order of their parts, and then of their rows.
+    blocks: Vec<Block>,
+    /// The first number of each block that is not empty, with the block's index, ascending.
+    starts: Vec<(u64, usize)>,
+    /// The number of nodes of each type.
+    pub type_sizes: Vec<u64>,
+}
+
+/// Nodes of one part and one type, with consecutive numbers.
+pub struct Block {
+    pub part: usize,
+    pub node_type: usize,
+    pub numbers: Range<u64>,
+    /// How many nodes the earlier blocks have: in all, and of this type.
+    pub before: u64,
+    pub before_in_type: u64,
+}
+
+impl Numbering {
+    pub fn new(manifest: &Manifest) -> Numbering {
+        let mut type_sizes = vec![0; manifest.node_types.len().max(1)];
+        let (mut blocks, mut before) = (Vec::new(), 0);
+        for (index, part) in manifest.parts.iter().enumerate() {
+            let (mut ranges, mut range) = (part.ranges(), 0..0);
+            for (node_type, mut left) in part.type_sizes().into_iter().enumerate() {
+                while left > 0 {
+                    if range.is_empty() {
+                        range = ranges.next().expect("a manifest's node types add up");
+                    }
+                    let size = left.min(range.end - range.start);
+                    let (numbers, before_in_type) =
+                        (range.start..range.start + size, type_sizes[node_type]);
+                    blocks.push(Block { part: index, node_type, numbers, before, before_in_type });
+                    (range.start, left, before) = (range.start + size, left - size, before + size);
+                    type_sizes[node_type] += size;
+                }
+            }
+        }
+        let filled = blocks.iter().enumerate().filter(|(_, block)| !block.numbers.is_empty());
+        let mut starts: Vec<_> =
+            filled.map(|(index, block)| (block.numbers.start, index)).collect();
+        starts.sort_unstable();
+        Numbering { blocks, starts, type_sizes }
+    }
+
+    /// The block of a node, which must exist.
+    #[inline]
+    pub fn block(&self, number: u64) -> &Block {
+        &self.blocks[self.starts[self.starts.partition_point(|&(start, _)| start <= number) - 1].1]
+    }
+
+    /// A node's place among all nodes, taken part by part.
+    #[inline]
+    pub fn place(&self, number: u64) -> u64 {
+        let block = self.block(number);
+        block.before + number - block.numbers.start
+    }
+
+    /// A node's place among those of its type, taken part by part.
+    #[inline]
+    pub fn place_in_type(&self, number: u64) -> u64 {
+        let block = self.block(number);
+        block.before_in_type + number - block.numbers.start
+    }
+}
