@@ -75,8 +75,8 @@ pub use formats::{
 pub use gpu::GpuError;
 pub use graph::{Dtype, EdgeType, IdType, WeightType};
 pub use job::{
-    Config, DeviceChoice, Duplicates, GraphOptions, Job, Layout, Masks, Missing, NodeTable, Order,
-    Output, Partition, Repeated, Selection, Unmatched,
+    Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job, Layout, Masks,
+    Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
 };
 pub use store::{
     Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,

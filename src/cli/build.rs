@@ -8,12 +8,12 @@ use bytesize::ByteSize;
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::flags::JobFlags;
+use super::flags::{JobFlags, PlaceFlags};
 use super::progress::Reporter;
 use super::{dry_run, print, text};
 use crate::error::IoContext;
 use crate::job::Placement;
-use crate::{Config, Input, Job, Result, Runner, Summary};
+use crate::{Input, Job, Result, Runner, Summary};
 
 #[derive(Args)]
 pub struct Build {
@@ -22,10 +22,7 @@ pub struct Build {
     #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
-    config: Config,
-    /// A config file that says where to run; flags override it
-    #[arg(long = "config", value_name = "FILE")]
-    config_file: Option<PathBuf>,
+    place: PlaceFlags,
     /// Print the equivalent job file, and stop
     #[arg(long, conflicts_with = "dry_run", help_heading = "Instead of running")]
     print_job: bool,
@@ -57,25 +54,28 @@ impl Build {
     fn execute_over(self, mut job: Job) -> Result<()> {
         job.input.overlay(self.input);
         self.job.apply(&mut job);
-        let config = self.config.or(self
-            .config_file
-            .map(Config::from_file)
-            .transpose()?
-            .unwrap_or_default());
+        let config = self.place.config()?;
         if self.print_job {
-            job.check_options()?;
+            job.expanded()?.check_options()?;
             return print(&job.to_toml()?);
         } else if self.dry_run {
             return print(&dry_run::describe(&job, &config)?);
         }
-        let reporter = Arc::new(Reporter::new());
-        let summary = runner()?.progress(reporter.clone()).run(&job, &config);
-        reporter.finish();
-        match (summary?, Placement::from_environment(&config)?) {
-            (_, Placement::Member { rank: 1.., .. }) => Ok(()),
-            (summary, _) => print(&describe(&summary, &job)),
+        let summary = with_progress(|runner| runner.run(&job, &config))?;
+        if Placement::from_environment(&config)?.rank() == 0 {
+            print(&describe(&summary, &job))
+        } else {
+            Ok(())
         }
     }
+}
+
+/// Does `work` with a [`runner`] that shows its progress.
+pub fn with_progress<T>(work: impl FnOnce(Runner) -> Result<T>) -> Result<T> {
+    let reporter = Arc::new(Reporter::new());
+    let result = work(runner()?.progress(reporter.clone()));
+    reporter.finish();
+    result
 }
 
 /// A runner that stops at SIGINT or SIGTERM. A second signal ends the process on the spot.
@@ -135,5 +135,6 @@ fn describe(Summary { manifest, run }: &Summary, job: &Job) -> String {
             job.output.path.as_ref().map_or(String::new(), |path| path.display().to_string()),
         ),
     ]);
+    fields.extend(job.exports.iter().map(|export| ("export", export.path.display().to_string())));
     text::fields(&fields)
 }

@@ -1,10 +1,27 @@
-//! The flags that say what to compute. Those that are given override a job's own settings.
+//! The flags that say what to compute and where. Those that are given override a file's settings.
 
 use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::job::{Duplicates, Job, Layout, NodeTable, Order, Partition};
+use crate::Result;
+use crate::job::{Config, Duplicates, Job, Layout, NodeTable, Order, Partition};
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct PlaceFlags {
+    #[command(flatten)]
+    config: Config,
+    /// A config file that says where to run; flags override it
+    #[arg(long = "config", value_name = "FILE")]
+    config_file: Option<PathBuf>,
+}
+
+impl PlaceFlags {
+    pub fn config(self) -> Result<Config> {
+        Ok(self.config.or(self.config_file.map(Config::from_file).transpose()?.unwrap_or_default()))
+    }
+}
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -52,7 +69,8 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    pub fn apply(self, Job { graph, output, nodes, .. }: &mut Job) {
+    pub fn apply(self, Job { graph, output, nodes, exports, .. }: &mut Job) {
+        exports.iter_mut().for_each(|export| export.overwrite |= self.overwrite);
         nodes.extend(self.node_table.into_iter().map(|path| NodeTable::new([path])));
         if self.partition.is_some() || self.assignment.is_some() {
             (output.partition, output.assignment) =

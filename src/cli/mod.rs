@@ -16,8 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::{IoContext, catch_panic};
-use crate::store::{ExportFormat, Graph};
-use crate::{Error, Result};
+use crate::{Error, Export, Graph, Result};
 
 const STDOUT: &str = "standard output";
 
@@ -53,19 +52,14 @@ enum Command {
         /// The graph's folder
         dir: PathBuf,
     },
-    /// Write a graph's edges to one file of another format
+    /// Write a graph in another format, such as partitions that DGL trains on
     Export {
         /// The graph's folder
         dir: PathBuf,
-        /// The format to write
-        #[arg(long, value_name = "FORMAT", ignore_case = true)]
-        to: ExportFormat,
-        /// The file to write
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-        /// Replace that file if it exists
-        #[arg(long)]
-        overwrite: bool,
+        #[command(flatten)]
+        export: Export,
+        #[command(flatten)]
+        place: flags::PlaceFlags,
     },
     /// Write a test graph
     #[command(subcommand)]
@@ -116,8 +110,9 @@ fn execute(command: Command) -> Result<ExitCode> {
             ))?;
         }
         Command::Dump { dir } => Graph::open(dir)?.dump(io::stdout().lock(), STDOUT)?,
-        Command::Export { dir, to, output, overwrite } => {
-            Graph::open(dir)?.export(to, &output, overwrite)?
+        Command::Export { dir, export, place } => {
+            let config = place.config()?;
+            build::with_progress(|runner| runner.export(dir, &export, &config))?
         }
         Command::Generate(command) => command.execute()?,
         Command::Doctor => doctor::execute()?,

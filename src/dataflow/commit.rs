@@ -20,7 +20,7 @@ use crate::job::Layout;
 use crate::memory::peak_resident_bytes;
 use crate::store::{
     self, Accounting, Arrays, BLOCK_BYTES, Direction, FORMAT_VERSION, IndexType, Manifest,
-    NODES_FILE, Options, Part, REJECTED_FILE, StoredFile,
+    NODES_FILE, Options, Part, REJECTED_FILE, Staging, StoredFile,
 };
 use crate::{Error, Result};
 
@@ -47,14 +47,12 @@ struct WorkerRecord {
 }
 
 /// The folder that rank 0 made for the new output, which every rank must be able to see.
-pub fn find_staged_folder(worker: &mut Worker) -> Result<PathBuf> {
+pub fn find_staged_folder<P>(worker: &mut Worker<P>, output: &Path) -> Result<PathBuf> {
     let names =
         worker.peers.gather(&worker.context.staging.map(|staging| staging.name().to_owned()))?;
-    let folder =
-        store::beside(&worker.plan.output)?.1.join(names[0].as_deref().unwrap_or_default());
+    let folder = store::beside(output)?.1.join(names[0].as_deref().unwrap_or_default());
     if !folder.is_dir() {
-        let problem =
-            format!("{} is not the folder that rank 0 writes to", worker.plan.output.display());
+        let problem = format!("{} is not the folder that rank 0 writes to", output.display());
         return Err(Error::invalid(
             problem,
             "give every rank the same output, on a file system that they share",
@@ -79,16 +77,29 @@ pub fn commit(
         }
         Ok((manifest, bytes))
     })?;
-    let run = record(worker, written.input.totals.warnings)?;
+    let sources = &worker.plan.sources;
+    let run = record(
+        worker,
+        sources.columns(),
+        [sources.warnings(), written.input.totals.warnings].concat(),
+    )?;
+    conclude(worker, |staging| staging.commit(&manifest, &run))?;
+    Ok(Summary { manifest, run })
+}
+
+/// Has the first worker `commit`, and the others wait for that.
+pub fn conclude<P>(
+    worker: &mut Worker<P>,
+    commit: impl FnOnce(&Staging) -> Result<()>,
+) -> Result<()> {
     let committer = worker.context.staging.filter(|_| worker.peers.index == 0);
-    committer.map_or(Ok(()), |staging| staging.commit(&manifest, &run))?;
+    committer.map_or(Ok(()), commit)?;
     // Once the output is in place the job has succeeded, even if another rank dies just now.
     worker
         .peers
         .gather(&())
         .map(drop)
-        .or_else(|error| if committer.is_some() { Ok(()) } else { Err(error) })?;
-    Ok(Summary { manifest, run })
+        .or_else(|error| if committer.is_some() { Ok(()) } else { Err(error) })
 }
 
 /// The manifest, without its files.
@@ -220,7 +231,12 @@ fn sync_files(worker: &Worker, folder: &Path, files: &[(Option<usize>, &str)]) -
     Ok(())
 }
 
-fn record(worker: &mut Worker, warnings: Vec<String>) -> Result<RunRecord> {
+/// `columns` and `warnings` are of the input.
+pub fn record<P>(
+    worker: &mut Worker<P>,
+    columns: String,
+    warnings: Vec<String>,
+) -> Result<RunRecord> {
     let all = worker.peers.gather(&WorkerRecord {
         device: worker.device.name(),
         stages: worker.stages.clone(),
@@ -242,7 +258,7 @@ fn record(worker: &mut Worker, warnings: Vec<String>) -> Result<RunRecord> {
     for (family, launches) in all.iter().flat_map(|worker| &worker.kernel_launches) {
         *kernel_launches.entry(family.clone()).or_insert(0) += launches;
     }
-    let (context, sources) = (worker.context, &worker.plan.sources);
+    let context = worker.context;
     Ok(RunRecord {
         version: env!("CARGO_PKG_VERSION").into(),
         seconds: context.started.elapsed().as_secs_f64(),
@@ -250,8 +266,8 @@ fn record(worker: &mut Worker, warnings: Vec<String>) -> Result<RunRecord> {
         workers: all.len() / context.processes,
         device: devices.join(", "),
         device_fallback: context.device_fallback.clone(),
-        columns: sources.columns(),
-        warnings: [sources.warnings(), warnings].concat(),
+        columns,
+        warnings,
         stages: (0..worker.stages.len()).map(stage).collect(),
         resumed_stages: worker.resumed.clone(),
         memory_limit_bytes: context.budget.limit,

@@ -22,35 +22,42 @@ use crate::error::{IoContext, catch_panic};
 use crate::memory::Scratch;
 use crate::{Error, Result};
 
-/// Runs `job` on a worker for each of `equipment`, and returns the first one's result.
-pub fn execute<T: Send>(
-    context: &Context,
-    connections: &[Connection],
-    equipment: Vec<(Box<dyn Device>, Scratch)>,
-    job: fn(&mut Worker) -> Result<T>,
-) -> Result<T> {
-    let (builders, network) =
-        connect(context, connections, equipment.len()).cannot("start", "the network's threads")?;
-    let mut results = thread::scope(|scope| {
-        let start = |(builder, (device, scratch)): (AllocatorBuilder, _)| {
-            scope.spawn(move || {
-                let mut timely = timely::worker::Worker::new(
-                    timely::WorkerConfig::default(),
-                    build(builder),
+/// A process that is ready to work.
+pub struct Crew<'a> {
+    pub context: &'a Context<'a>,
+    pub connections: &'a [Connection],
+    /// One for each worker.
+    pub equipment: Vec<(Box<dyn Device>, Scratch)>,
+}
+
+impl Crew<'_> {
+    /// Runs `job` on every worker, and returns the first one's result.
+    pub fn execute<P: Sync, T: Send>(
+        self,
+        plan: &P,
+        job: fn(&mut Worker<P>) -> Result<T>,
+    ) -> Result<T> {
+        let Crew { context, connections, equipment } = self;
+        let (builders, network) = connect(context, connections, equipment.len())
+            .cannot("start", "the network's threads")?;
+        let mut results = thread::scope(|scope| {
+            let start = |(builder, (device, scratch)): (AllocatorBuilder, _)| {
+                scope.spawn(move || {
                     // Without a clock, a worker that waits spins instead of sleeping.
-                    Some(context.started),
-                );
-                let mut worker =
-                    Worker::new(context, Peers::new(&mut timely, &context.fate), device, scratch);
-                catch_panic(|| job(&mut worker)).map_err(|error| context.fate.fail(error)).ok()
-            })
-        };
-        let threads: Vec<_> = builders.into_iter().zip(equipment).map(start).collect();
-        threads.into_iter().map(|thread| thread.join().ok().flatten()).collect::<Vec<_>>()
-    });
-    let result = results.swap_remove(0).ok_or(());
-    drop(network);
-    result.map_err(|()| context.fate.cause().take().unwrap_or(Error::Interrupted))
+                    let (config, clock) = (timely::WorkerConfig::default(), Some(context.started));
+                    let mut timely = timely::worker::Worker::new(config, build(builder), clock);
+                    let peers = Peers::new(&mut timely, &context.fate);
+                    let mut worker = Worker::new(context, plan, peers, device, scratch);
+                    catch_panic(|| job(&mut worker)).map_err(|error| context.fate.fail(error)).ok()
+                })
+            };
+            let threads: Vec<_> = builders.into_iter().zip(equipment).map(start).collect();
+            threads.into_iter().map(|thread| thread.join().ok().flatten()).collect::<Vec<_>>()
+        });
+        let result = results.swap_remove(0).ok_or(());
+        drop(network);
+        result.map_err(|()| context.fate.cause().take().unwrap_or(Error::Interrupted))
+    }
 }
 
 /// Timely's own way to do this would also run the worker, out of our sight.

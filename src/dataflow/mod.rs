@@ -13,6 +13,7 @@ mod edge_features;
 mod edge_types;
 mod exchange;
 mod execute;
+mod export;
 mod feature_writer;
 mod features;
 mod join;
@@ -34,7 +35,8 @@ mod worker;
 mod write;
 
 pub use checkpoint::Checkpoint;
-pub use execute::execute;
+pub use execute::Crew;
+pub use export::{ExportPlan, export};
 pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
 pub use worker::{Context, Worker};
 
@@ -42,7 +44,7 @@ use crate::Result;
 
 /// Builds the graph. Each stage that a checkpoint holds stands in for those nested in it.
 pub fn build(worker: &mut Worker) -> Result<Summary> {
-    let folder = commit::find_staged_folder(worker)?;
+    let folder = commit::find_staged_folder(worker, &worker.plan.output)?;
     let exchanged = worker.resumable(Stage::Exchange, |worker| {
         let numbered = worker.resumable(Stage::Number, |worker| {
             let shard =

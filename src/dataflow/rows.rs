@@ -21,7 +21,7 @@ const MAX_SPLIT_BITS: u32 = 7;
 /// How many bytes of rows are in memory at a time while they stream by.
 const STREAM_BYTES: usize = 128 << 10;
 
-impl<'a> Worker<'a> {
+impl<'a, P> Worker<'a, P> {
     /// Runs `send`, whose lane `w` leads to worker `w`. Returns all that came here.
     pub(super) fn route(&mut self, send: impl FnOnce(&mut Outbox) -> Result<()>) -> Result<Spool> {
         let mut received = BTreeMap::new();

@@ -48,7 +48,7 @@ impl Unsorted {
     }
 }
 
-impl Worker<'_> {
+impl<P> Worker<'_, P> {
     /// This worker's range of everyone's records. Those with equal keys are on one worker.
     pub(super) fn shuffle<V: Pod>(&mut self, mut unsorted: Unsorted) -> Result<Sorted<V>> {
         let records: Spool = unsorted.records.finish()?;

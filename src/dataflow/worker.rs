@@ -16,7 +16,6 @@ use crate::store::Staging;
 
 /// What a process's workers share.
 pub struct Context<'a> {
-    pub plan: &'a Plan,
     pub budget: Budget,
     pub fate: Arc<Fate>,
     pub progress: &'a dyn Progress,
@@ -32,9 +31,10 @@ pub struct Context<'a> {
     pub started: Instant,
 }
 
-pub struct Worker<'a> {
+/// `P` is the plan of its task.
+pub struct Worker<'a, P = Plan> {
     pub(super) context: &'a Context<'a>,
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a P,
     pub(super) peers: Peers<'a>,
     pub(super) device: Box<dyn Device>,
     pub(super) scratch: Scratch,
@@ -55,22 +55,15 @@ impl Meter<'_> {
     }
 }
 
-impl<'a> Worker<'a> {
+impl<'a, P> Worker<'a, P> {
     pub(super) fn new(
         context: &'a Context,
+        plan: &'a P,
         peers: Peers<'a>,
         device: Box<dyn Device>,
         scratch: Scratch,
     ) -> Self {
-        Worker {
-            context,
-            plan: context.plan,
-            peers,
-            device,
-            scratch,
-            stages: Vec::new(),
-            resumed: Vec::new(),
-        }
+        Worker { context, plan, peers, device, scratch, stages: Vec::new(), resumed: Vec::new() }
     }
 
     /// Runs and times a stage. `body` returns its result, and this worker's share of the work.

@@ -11,28 +11,42 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::Result;
 use crate::error::IoContext;
-use crate::job::{Config, Job, Plan};
+use crate::job::{Config, Export, Job, Plan};
 use crate::memory::Budget;
-use crate::store::Options;
+use crate::store::{Graph, Options};
 
 /// A job, as words that every rank must agree on. An error names the aspect that differs.
 pub type Aspects = BTreeMap<String, String>;
 
+/// What any task's ranks must agree on.
+pub fn of_place(config: &Config, processes: usize, workers: usize) -> Aspects {
+    Aspects::from([
+        ("version".into(), env!("CARGO_PKG_VERSION").into()),
+        ("number of processes".into(), processes.to_string()),
+        ("number of workers".into(), workers.to_string()),
+        ("use of a checkpoint".into(), config.checkpoint.is_some().to_string()),
+    ])
+}
+
+pub fn of_export(graph: &Graph, export: &Export) -> Aspects {
+    let manifest = xxh3_64(json!(graph.manifest()).to_string().as_bytes());
+    Aspects::from([
+        ("inputs".into(), format!("the graph with manifest {manifest:016x}")),
+        (
+            "option export".into(),
+            json!([json!(export.to), export.graphbolt, export.no_weights]).to_string(),
+        ),
+    ])
+}
+
 /// Paths are left out, since hosts may mount the same files in different places.
-pub fn aspects(
-    job: &Job,
-    config: &Config,
-    plan: &Plan,
-    processes: usize,
-    workers: usize,
-) -> Result<Aspects> {
+pub fn of_build(job: &Job, plan: &Plan) -> Result<Aspects> {
     let files = plan.stored_paths();
     let (mut samples, mut bytes) = (Xxh3Default::new(), 0);
     for path in &files {
         bytes += sample(path, &mut samples).cannot("read", path)?;
     }
     let mut aspects = Aspects::from([
-        ("version".into(), env!("CARGO_PKG_VERSION").into()),
         (
             "inputs".into(),
             format!(
@@ -41,15 +55,13 @@ pub fn aspects(
                 samples.digest()
             ),
         ),
-        ("number of processes".into(), processes.to_string()),
-        ("number of workers".into(), workers.to_string()),
-        ("use of a checkpoint".into(), config.checkpoint.is_some().to_string()),
         ("option parts".into(), plan.parts.to_string()),
     ]);
     let mut job = job.clone();
     job.paths_mut().for_each(|path| *path = "a file".into());
     job.input.paths.clear();
-    let tables = json!({"edges": job.edges, "nodes": job.nodes, "masks": job.masks});
+    let tables =
+        json!({"edges": job.edges, "nodes": job.nodes, "masks": job.masks, "export": job.exports});
     for options in [json!(job.input), tables, json!(Options::of(plan))] {
         let options = options.as_object().into_iter().flatten();
         aspects.extend(

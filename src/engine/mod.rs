@@ -3,6 +3,7 @@
 mod identity;
 mod resources;
 mod stdin;
+mod task;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use std::time::{Duration, Instant};
 pub use resources::{Resources, usable_cores};
 use serde::{Deserialize, Serialize};
 pub use stdin::copy_stdin;
+use task::{Planned, Task};
 
 use crate::cluster::{self, ClusterError, Fate, LocalRanks, Meeting, Monitor, Secret};
-use crate::dataflow::{self, Checkpoint, Context, Progress, Summary};
-use crate::job::{Config, Job, Placement, Plan, Seat};
+use crate::dataflow::{Checkpoint, Context, Crew, Progress, Summary};
+use crate::job::{Config, DeviceChoice, Export, ExportFormat, Job, Placement, Seat};
 use crate::memory::{Pool, Scratch};
-use crate::store::{self, Staging};
+use crate::store::{self, Contents, Graph, Staging};
 use crate::{Error, Result};
 
 const DEFAULT_PEER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,15 +38,15 @@ pub struct Runner {
 
 /// What rank 0 asks of the ranks that it starts.
 #[derive(Serialize, Deserialize)]
-struct Task {
-    job: Job,
+struct Errand {
+    task: Task,
     config: Config,
     stdin: Option<PathBuf>,
 }
 
 /// All that a process can set up before it meets the others.
 struct Prepared {
-    plan: Plan,
+    planned: Planned,
     resources: Resources,
     scratch: Vec<Scratch>,
     checkpoint: Option<Checkpoint>,
@@ -78,26 +80,51 @@ impl Runner {
         Runner { program: program.into(), ..self }
     }
 
-    /// Builds the graph that `job` describes. In a cluster, every rank makes this call.
+    /// Builds the graph that `job` describes, and then writes its exports. In a cluster, every rank
+    /// makes this call.
     pub fn run(&self, job: &Job, config: &Config) -> Result<Summary> {
+        let job = job.expanded()?;
+        let output = job.check()?;
+        if Placement::from_environment(config)?.rank() == 0 {
+            job.exports.iter().try_for_each(|export| require_free(export, output))?;
+        }
+        let summary = self.perform(&Task::Build(Box::new(job.clone())), config)?;
+        job.exports.iter().try_for_each(|export| self.export(output, export, config))?;
+        Ok(summary)
+    }
+
+    /// Writes the graph in the folder `graph` in another format: whole, or not at all. In a
+    /// cluster, every rank makes this call.
+    pub fn export(&self, graph: impl AsRef<Path>, export: &Export, config: &Config) -> Result<()> {
+        let graph = graph.as_ref();
+        if Placement::from_environment(config)?.rank() == 0 {
+            require_free(export, graph)?;
+            if !export.to.is_folder() {
+                return Graph::open(graph)?.export_file(export);
+            }
+        } else if !export.to.is_folder() {
+            return Ok(());
+        }
+        self.perform(&Task::Export { graph: graph.into(), export: export.clone() }, config)
+            .map(drop)
+    }
+
+    fn perform(&self, task: &Task, config: &Config) -> Result<Summary> {
         let (started, fate) = (Instant::now(), Fate::new(Arc::clone(&self.interrupt)));
-        let job = &job.expanded()?;
-        let (output, timeout) = (job.check()?, peer_timeout(config)?);
-        let placement = Placement::from_environment(config)?;
-        let begin = || Staging::begin(output, job.output.overwrite, job.output.parts);
+        let (timeout, placement) = (peer_timeout(config)?, Placement::from_environment(config)?);
         match &placement {
             Placement::Local { processes } => {
-                let staging = begin()?;
-                let stdin = job.reads_stdin().then(|| staging.temporary_file("stdin"));
+                let staging = task.begin()?;
+                let stdin = task.reads_stdin().then(|| staging.temporary_file("stdin"));
                 stdin.as_deref().map_or(Ok(()), |copy| copy_stdin(copy, &fate))?;
-                let prepared = prepare(job, config, stdin.as_deref(), placement.seat())?;
-                let task = Task { job: job.clone(), config: config.clone(), stdin };
+                let prepared = prepare(task, config, stdin.as_deref(), placement.seat())?;
+                let errand = Errand { task: task.clone(), config: config.clone(), stdin };
                 let cluster = (*processes > 1)
-                    .then(|| LocalRanks::start(&self.program, *processes, timeout, &task));
+                    .then(|| LocalRanks::start(&self.program, *processes, timeout, &errand));
                 let (_children, meeting) = cluster.transpose()?.unzip();
                 self.take_part(Ok(prepared), Some(&staging), meeting, fate, started)
             }
-            Placement::Member { .. } if job.reads_stdin() => Err(Error::invalid(
+            Placement::Member { .. } if task.reads_stdin() => Err(Error::invalid(
                 "ranks on several hosts cannot share standard input",
                 "save it to a file that they all see",
             )),
@@ -108,8 +135,8 @@ impl Runner {
                     Secret::find(config.secret_file.as_deref())?,
                     timeout,
                 )?;
-                let (staging, prepared) = match (*rank == 0).then(begin).transpose() {
-                    Ok(staging) => (staging, prepare(job, config, None, placement.seat())),
+                let (staging, prepared) = match (*rank == 0).then(|| task.begin()).transpose() {
+                    Ok(staging) => (staging, prepare(task, config, None, placement.seat())),
                     Err(error) => (None, Err(error)),
                 };
                 self.take_part(prepared, staging.as_ref(), Some(meeting), fate, started)
@@ -119,13 +146,13 @@ impl Runner {
 
     /// Works as a rank that [`Runner::run`] started, and that reports its failures to rank 0.
     pub(crate) fn run_for_parent(&self) -> Result<bool> {
-        let (meeting, Task { job, config, stdin }) = cluster::join_parent()?;
+        let (meeting, Errand { task, config, stdin }) = cluster::join_parent()?;
         let seat = Seat {
             processes: meeting.hosts.len(),
             on_host: meeting.hosts.len(),
             index_on_host: meeting.rank,
         };
-        let prepared = prepare(&job, &config, stdin.as_deref(), seat);
+        let prepared = prepare(&task, &config, stdin.as_deref(), seat);
         Ok(self
             .take_part(
                 prepared,
@@ -154,18 +181,17 @@ impl Runner {
             .map_err(|error| ClusterError::from_rank(rank, error));
         let connections =
             meeting.map_or(Ok(Vec::new()), |meeting| meeting.connect(identity, &fate));
-        let Prepared { plan, resources, scratch, checkpoint, .. } = prepared?;
+        let Prepared { planned, resources, scratch, checkpoint, .. } = prepared?;
         let connections: Arc<[_]> = connections?.into();
         let _monitor = (!connections.is_empty())
             .then(|| Monitor::start(rank, &connections, peer_timeout, &fate));
 
-        if rank == 0 {
+        if let Some(plan) = planned.as_build().filter(|_| rank == 0) {
             plan.sources.warnings().iter().for_each(|warning| self.progress.warn(warning));
         }
         let Resources { devices, budget, batch_edges, device_fallback } = resources;
         let (progress, processes) = (&*self.progress, connections.len() + 1);
         let context = Context {
-            plan: &plan,
             budget,
             fate,
             progress,
@@ -178,38 +204,66 @@ impl Runner {
             device_fallback,
             started,
         };
-        let summary = dataflow::execute(
-            &context,
-            &connections,
-            devices.into_iter().zip(scratch).collect(),
-            dataflow::build,
-        )?;
+        let equipment = devices.into_iter().zip(scratch).collect();
+        let summary =
+            planned.execute(Crew { context: &context, connections: &connections, equipment })?;
         context.checkpoint.iter().for_each(Checkpoint::clear);
         Ok(summary)
     }
 }
 
-fn prepare(job: &Job, config: &Config, stdin: Option<&Path>, seat: Seat) -> Result<Prepared> {
-    let plan = Plan::new(job, stdin)?;
-    let resources = Resources::claim(config, seat, plan.sources.estimated_rows())?;
+fn prepare(task: &Task, config: &Config, stdin: Option<&Path>, seat: Seat) -> Result<Prepared> {
+    let (planned, mut identity) =
+        task.plan(stdin, seat.processes > 1 || config.checkpoint.is_some())?;
+    let resources = match planned.as_build() {
+        Some(plan) => Resources::claim(config, seat, plan.sources.estimated_rows())?,
+        None => Resources::claim(
+            &Config { device: Some(DeviceChoice::Cpu), ..config.clone() },
+            seat,
+            0,
+        )?,
+    };
     let (pool, spill_folder) =
-        (Pool::new(resources.budget.resident_pages), spill_folder(config, &plan.output)?);
+        (Pool::new(resources.budget.resident_pages), spill_folder(config, task.output()?)?);
     let scratch = resources
         .devices
         .iter()
         .map(|_| Scratch::new(Arc::clone(&pool), &spill_folder))
         .collect::<Result<_>>()?;
-    let needs_identity = seat.processes > 1 || config.checkpoint.is_some();
-    let identity = if needs_identity {
-        identity::aspects(job, config, &plan, seat.processes, resources.devices.len())?
+    identity.extend(identity::of_place(config, seat.processes, resources.devices.len()));
+    let checkpoint = config.checkpoint.as_deref().zip(planned.as_build()).map(|(folder, plan)| {
+        Checkpoint::new(folder, identity::fingerprint(&identity, plan, &resources.budget)?)
+    });
+    Ok(Prepared { checkpoint: checkpoint.transpose()?, planned, resources, scratch, identity })
+}
+
+/// Checks that an export of `graph` may be written, so that a long build is not in vain.
+fn require_free(export: &Export, graph: &Path) -> Result<()> {
+    let [path, graph] =
+        [&export.path, graph].map(|path| std::path::absolute(path).unwrap_or_default());
+    if path.starts_with(&graph) || graph.starts_with(&path) {
+        let problem = format!(
+            "{} and the graph's own folder would be one inside the other",
+            export.path.display()
+        );
+        Err(Error::invalid(problem, "put the export beside the graph"))
+    } else if export.graphbolt && export.to != ExportFormat::Distdgl {
+        Err(Error::invalid(
+            "only DistDGL partitions can also be stored for GraphBolt",
+            "export to distdgl, or leave `graphbolt` out",
+        ))
+    } else if export.to.is_folder() {
+        Contents::Export.require_replaceable(&export.path, export.overwrite)
+    } else if export.path.is_dir() {
+        Err(Error::invalid(
+            format!("{} is a folder", export.path.display()),
+            "name the file to write",
+        ))
+    } else if export.path.exists() && !export.overwrite {
+        Err(Error::OutputExists { path: export.path.clone() })
     } else {
-        identity::Aspects::new()
-    };
-    let checkpoint = |folder| {
-        Checkpoint::new(folder, identity::fingerprint(&identity, &plan, &resources.budget)?)
-    };
-    let checkpoint = config.checkpoint.as_deref().map(checkpoint).transpose()?;
-    Ok(Prepared { plan, resources, scratch, checkpoint, identity })
+        Ok(())
+    }
 }
 
 /// Beside the output by default: that disk has room for a graph, and `/tmp` is often memory.

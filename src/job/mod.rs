@@ -5,6 +5,7 @@
 
 mod config;
 mod dgl;
+mod export;
 mod file;
 mod options;
 mod plan;
@@ -13,6 +14,7 @@ mod schema;
 mod tables;
 
 pub use config::{Config, DeviceChoice};
+pub use export::{Export, ExportFormat};
 pub use options::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Order, Output, Partition};
 pub use plan::Plan;
 pub use scheduler::{Placement, Seat};

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::file::{self, any_case, any_case_list};
-use super::{Masks, NodeTable};
+use super::{Export, Masks, NodeTable};
 use crate::Result;
 use crate::formats::{Input, STDIN};
 
@@ -33,6 +33,9 @@ pub struct Job {
     pub graph: GraphOptions,
     /// Where and how the graph is stored.
     pub output: Output,
+    /// Other formats to write it in, once it is built.
+    #[serde(rename = "export", skip_serializing_if = "Vec::is_empty")]
+    pub exports: Vec<Export>,
 }
 
 impl Job {
@@ -65,6 +68,7 @@ impl Job {
             .chain(self.masks.iter_mut().flat_map(Masks::paths_mut))
             .chain(&mut self.output.assignment)
             .chain(&mut self.output.path)
+            .chain(self.exports.iter_mut().map(|export| &mut export.path))
     }
 
     /// Each table of edges, with the defaults filled in.

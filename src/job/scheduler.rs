@@ -93,6 +93,13 @@ impl Placement {
         }
     }
 
+    pub fn rank(&self) -> usize {
+        match *self {
+            Placement::Local { .. } => 0,
+            Placement::Member { rank, .. } => rank,
+        }
+    }
+
     pub fn seat(&self) -> Seat {
         match self {
             &Placement::Local { processes } => {

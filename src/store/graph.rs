@@ -36,10 +36,6 @@ impl Graph {
         &self.manifest
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     /// The directions that are stored, out-edges first.
     pub(crate) fn directions(&self) -> Vec<Direction> {
         Direction::all_of(&self.manifest.options.layout)
@@ -142,6 +138,19 @@ impl Graph {
     ) -> Result<()> {
         let path = self.folder.join(&part.path).join(NODES_FILE);
         read_ids(&path, self.manifest.id_type, part.num_nodes(), visit)
+    }
+
+    /// Visits those of some `rows`.
+    pub(crate) fn for_each_id_in(
+        &self,
+        part: &Part,
+        rows: Range<u64>,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut all = 0..;
+        self.for_each_id(part, |id| {
+            if all.next().is_some_and(|row| rows.contains(&row)) { visit(id) } else { Ok(()) }
+        })
     }
 }
 

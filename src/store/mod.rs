@@ -6,6 +6,7 @@
 mod array_reader;
 mod arrays;
 mod checksum;
+pub mod dgl;
 mod export;
 mod feature;
 mod file;
@@ -21,14 +22,13 @@ mod verify;
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, Direction, HEADER_BYTES, npy_header};
 pub use checksum::{BLOCK_BYTES, checksum_blocks};
-pub use export::ExportFormat;
 pub use feature::{Domain, JoinAccounting, StoredFeature};
 pub use file::FileWriter;
-pub use graph::Graph;
+pub use graph::{Edge, Graph};
 pub use manifest::{
     Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, StoredFile,
 };
 pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile};
 pub use numbering::Numbering;
-pub use staging::{Staging, beside, sync};
+pub use staging::{Contents, Staging, beside, sync};
 pub use statistics::Statistics;

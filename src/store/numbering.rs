@@ -57,6 +57,15 @@ impl Numbering {
         &self.blocks[self.starts[self.starts.partition_point(|&(start, _)| start <= number) - 1].1]
     }
 
+    /// How many nodes of a type the parts before `part` have.
+    pub fn before_in_type(&self, part: usize, node_type: usize) -> u64 {
+        let later = &self.blocks[self.blocks.partition_point(|block| block.part < part)..];
+        later
+            .iter()
+            .find(|block| block.node_type == node_type)
+            .map_or(self.type_sizes[node_type], |block| block.before_in_type)
+    }
+
     /// A node's place among all nodes, taken part by part.
     #[inline]
     pub fn place(&self, number: u64) -> u64 {

@@ -11,7 +11,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::manifest::{MANIFEST_FILE, RUN_FILE};
 use super::{Manifest, Part};
@@ -23,9 +23,25 @@ const LOCK_FILE: &str = "lock";
 /// Where the earlier output waits between two renames, on file systems that cannot swap.
 const OLD_FOLDER: &str = "old";
 
+/// Lists an export's files, so that it is known when it is to be replaced.
+const EXPORT_FILE: &str = "export.json";
+
+/// What an output holds. One kind never replaces the other.
+#[derive(Clone, Copy)]
+pub enum Contents {
+    Graph { parts: usize },
+    Export,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ExportList {
+    graphmill_export: Vec<PathBuf>,
+}
+
 /// The sole right to write an output.
 pub struct Staging {
     output: PathBuf,
+    contents: Contents,
     overwrite: bool,
     hidden: PathBuf,
     name: String,
@@ -48,9 +64,9 @@ fn resolve(output: &Path) -> Result<PathBuf> {
 }
 
 impl Staging {
-    /// Checks that `output` may be written, and makes the folders of its `parts`.
-    pub fn begin(output: &Path, overwrite: bool, parts: usize) -> Result<Staging> {
-        require_replaceable(output, overwrite)?;
+    /// Checks that `output` may be written, and makes the folders of any parts.
+    pub fn begin(output: &Path, overwrite: bool, contents: Contents) -> Result<Staging> {
+        contents.require_replaceable(output, overwrite)?;
         let (parent, hidden) = beside(output)?;
         let _lock = lock(&hidden)
             .cannot("create", &hidden)?
@@ -60,9 +76,10 @@ impl Staging {
             "new-{:016x}",
             getrandom::u64().map_err(io::Error::other).cannot("create", &hidden)?
         );
-        let staging = Staging { output: resolve(output)?, overwrite, hidden, name, _lock };
+        let staging =
+            Staging { output: resolve(output)?, contents, overwrite, hidden, name, _lock };
         staging.clear().cannot("clear", &staging.hidden)?;
-        require_replaceable(output, overwrite)?;
+        contents.require_replaceable(output, overwrite)?;
 
         let device = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.dev());
         if device(output).is_some_and(|inner| Some(inner) != device(&parent)) {
@@ -72,7 +89,9 @@ impl Staging {
             );
             return Err(Error::invalid(problem, "write to a new folder inside it"));
         }
-        for folder in (0..parts).map(|part| staging.folder().join(Part::folder_name(part))) {
+        let parts = if let Contents::Graph { parts } = contents { parts } else { 0 };
+        let folders = (0..parts).map(|part| staging.folder().join(Part::folder_name(part)));
+        for folder in folders.chain([staging.folder()]) {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
         }
         Ok(staging)
@@ -90,14 +109,33 @@ impl Staging {
 
     /// Writes the records and replaces the output. The files in the manifest must be on disk.
     pub fn commit(&self, manifest: &Manifest, run: &impl Serialize) -> Result<()> {
+        self.commit_with(MANIFEST_FILE, manifest, run)
+    }
+
+    /// Does the same for an export, all of whose files must be on disk.
+    pub fn commit_export(&self, run: &impl Serialize) -> Result<()> {
+        let folder = self.folder();
+        let paths = walk(&folder, |_| true)?;
+        let mut files: Vec<_> =
+            paths.iter().filter_map(|path| Some(path.strip_prefix(&folder).ok()?.into())).collect();
+        files.sort();
+        self.commit_with(EXPORT_FILE, &ExportList { graphmill_export: files }, run)
+    }
+
+    fn commit_with(
+        &self,
+        name: &str,
+        listing: &impl Serialize,
+        run: &impl Serialize,
+    ) -> Result<()> {
         let folder = self.folder();
         fault_point("run-record", 0)?;
         write_json(&folder.join(RUN_FILE), run)?;
         fault_point("manifest", 0)?;
-        write_json(&folder.join(MANIFEST_FILE), manifest)?;
+        write_json(&folder.join(name), listing)?;
         fault_point("sync", 0)?;
         sync(&folder).cannot("write", &folder)?;
-        require_replaceable(&self.output, self.overwrite)?;
+        self.contents.require_replaceable(&self.output, self.overwrite)?;
         fault_point("swap", 0)?;
         if !self.output.exists() {
             fs::rename(&folder, &self.output).cannot("create", &self.output)?;
@@ -165,44 +203,67 @@ fn lock(hidden: &Path) -> io::Result<Option<File>> {
     Ok(fs::metadata(&path).is_ok_and(|named| named.ino() == ours).then_some(file))
 }
 
-/// Only nothing, an empty folder, or with `overwrite` an output with nothing added may be replaced.
-fn require_replaceable(output: &Path, overwrite: bool) -> Result<()> {
-    let entries = |folder: &Path| {
-        fs::read_dir(folder).and_then(|entries| {
-            entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()
-        })
-    };
-    let mut pending = match entries(output) {
-        Err(error) if error.kind() == ErrorKind::NotFound && !output.is_symlink() => return Ok(()),
-        Err(error) if matches!(error.kind(), ErrorKind::NotADirectory | ErrorKind::NotFound) => {
-            return Err(Error::OutputOccupied { path: output.into() });
-        }
-        other => other.cannot("read", output)?,
-    };
-    let Some(first) = pending.first() else { return Ok(()) };
-    let manifest = match Manifest::read(output) {
-        Err(Error::NotAGraph { .. }) => return Err(Error::OutputOccupied { path: first.clone() }),
-        Err(Error::Damaged { .. }) => {
-            return Err(Error::OutputOccupied { path: output.join(MANIFEST_FILE) });
-        }
-        other => other?,
-    };
-    let listed = manifest
-        .all_files()
-        .map(|(path, _)| path)
-        .chain([MANIFEST_FILE, RUN_FILE].map(PathBuf::from));
-    let ours: HashSet<_> = listed
-        .chain(manifest.parts.iter().map(|part| PathBuf::from(&part.path)))
-        .map(|path| output.join(path))
-        .collect();
-    while let Some(path) = pending.pop() {
-        if !ours.contains(&path) {
-            return Err(Error::OutputOccupied { path });
-        } else if path.is_dir() {
-            pending.extend(entries(&path).cannot("read", &path)?);
+impl Contents {
+    /// Only nothing, an empty folder, or with `overwrite` an output with nothing added may be
+    /// replaced.
+    pub fn require_replaceable(self, output: &Path, overwrite: bool) -> Result<()> {
+        match fs::read_dir(output) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !output.is_symlink() => {
+                return Ok(());
+            }
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotADirectory | ErrorKind::NotFound) =>
+            {
+                return Err(Error::OutputOccupied { path: output.into() });
+            }
+            other => other.cannot("read", output)?,
+        };
+        let ours: HashSet<_> =
+            self.listed_in(output)?.into_iter().map(|path| output.join(path)).collect();
+        let found = walk(output, |folder| ours.contains(folder))?;
+        match found.iter().find(|path| !ours.contains(*path)) {
+            Some(path) => Err(Error::OutputOccupied { path: path.clone() }),
+            None if overwrite || found.is_empty() => Ok(()),
+            None => Err(Error::OutputExists { path: output.into() }),
         }
     }
-    if overwrite { Ok(()) } else { Err(Error::OutputExists { path: output.into() }) }
+
+    /// The files and folders that an earlier output of this kind says are its own.
+    fn listed_in(self, output: &Path) -> Result<Vec<PathBuf>> {
+        let (name, listed) = match self {
+            Contents::Graph { .. } => match Manifest::read(output) {
+                Err(Error::NotAGraph { .. } | Error::Damaged { .. }) => return Ok(Vec::new()),
+                Err(error) => return Err(error),
+                Ok(manifest) => {
+                    let folders = manifest.parts.iter().map(|part| PathBuf::from(&part.path));
+                    (
+                        MANIFEST_FILE,
+                        manifest.all_files().map(|(path, _)| path).chain(folders).collect(),
+                    )
+                }
+            },
+            Contents::Export => match serde_json::from_slice(
+                &fs::read(output.join(EXPORT_FILE)).unwrap_or_default(),
+            ) {
+                Ok(ExportList { graphmill_export }) => (EXPORT_FILE, graphmill_export),
+                Err(_) => return Ok(Vec::new()),
+            },
+        };
+        Ok([listed, vec![name.into(), RUN_FILE.into()]].concat())
+    }
+}
+
+/// Everything in `root`, and in the folders below it that `enter` accepts.
+fn walk(root: &Path, enter: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(&folder).cannot("read", &folder)? {
+            let path = entry.cannot("read", &folder)?.path();
+            pending.extend(Some(path.clone()).filter(|path| enter(path) && path.is_dir()));
+            found.push(path);
+        }
+    }
+    Ok(found)
 }
 
 fn swap(a: &Path, b: &Path) -> io::Result<()> {

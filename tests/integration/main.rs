@@ -13,5 +13,5 @@ mod random;
 mod sparse;
 mod stored;
 mod support;
-mod vectors;
 mod typed;
+mod vectors;

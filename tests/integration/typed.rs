@@ -38,7 +38,7 @@ const ACTS: [&str; 3] = ["buys", "rates", "views"];
 const TIERS: [&str; 3] = ["gold", "iron", "lead"];
 
 /// Writes the shop. Returns each edge by its type and ends, with its first row.
-pub fn shop(sandbox: &Sandbox) -> BTreeMap<(String, String, String), u64> {
+fn shop(sandbox: &Sandbox) -> BTreeMap<(String, String, String), u64> {
     let (mut random, mut edges) = (Random::new(1), BTreeMap::new());
     let (mut acts, mut follows) = (String::from("user,act,item,row,note\n"), String::new());
     for row in 0..4000 {
@@ -160,6 +160,30 @@ fn triples_merge_only_within_a_relation_and_dump_reads_back() {
     sandbox.run("build kg.parquet --relation relation -o typed");
     assert_eq!(sandbox.run("dump typed"), dumped);
     sandbox.attempt("export kg --to mtx -o kg.mtx").failed(2, &["3 edge types"]);
+}
+
+#[test]
+fn exports_for_training_are_the_same_everywhere_and_replace_only_themselves() {
+    let sandbox = Sandbox::new();
+    shop(&sandbox);
+    sandbox.write(
+        "both.toml",
+        format!("{SHOP}[[export]]\nto = 'distdgl'\npath = 'one'\ngraphbolt = true"),
+    );
+    sandbox.run("run both.toml -o out --parts 3 --workers 1");
+    sandbox.run("export out --to distdgl --graphbolt -o many --processes 2 --workers 2");
+    assert_eq!(sandbox.digest("one"), sandbox.digest("many"));
+    assert_eq!(sandbox.json("one/graph.json")["etypes"]["user:follows:user"], 1);
+
+    sandbox.attempt("export out --to graphbolt -o one").failed(1, &["already exists"]);
+    sandbox.run("export out --to graphbolt -o one --overwrite --workers 1");
+    sandbox.run("export out --to graphbolt -o many --overwrite --workers 5");
+    assert_eq!(sandbox.digest("one"), sandbox.digest("many"));
+
+    sandbox.run("run shop.toml -o thin --parts 90");
+    sandbox.attempt("export thin --to distdgl -o out --overwrite").failed(1, &["in the way"]);
+    sandbox.attempt("export thin --to distdgl -o thin/dgl").failed(2, &["inside"]);
+    sandbox.attempt("export thin --to distdgl -o dgl").failed(2, &["has no", "fewer parts"]);
 }
 
 #[test]

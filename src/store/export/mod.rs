@@ -7,33 +7,18 @@ mod parquet;
 use std::fs::Permissions;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
+pub(super) use self::parquet::write_column;
 use super::{Graph, Manifest};
+use crate::Result;
 use crate::error::IoContext;
 use crate::graph::{EdgeType, WeightType};
-use crate::{Error, Result};
-
-/// A format that a graph can be exported to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum ExportFormat {
-    /// One table of src, dst and any weight and edge id, in original ids.
-    Parquet,
-    /// A Matrix Market coordinate file: in original ids if they count from 1, else renumbered.
-    Mtx,
-}
+use crate::job::{Export, ExportFormat};
 
 impl Graph {
-    /// Writes the file `path` whole, or not at all.
-    pub(crate) fn export(&self, format: ExportFormat, path: &Path, overwrite: bool) -> Result<()> {
-        if path.is_dir() {
-            return Err(Error::invalid(
-                format!("{} is a folder", path.display()),
-                "name the file to write",
-            ));
-        } else if path.exists() && !overwrite {
-            return Err(Error::OutputExists { path: path.into() });
-        }
+    /// Writes an export that is one file: whole, or not at all.
+    pub(crate) fn export_file(&self, export: &Export) -> Result<()> {
+        let &Export { to: format, ref path, .. } = export;
         let folder = std::path::absolute(path).cannot("create", path)?.with_file_name("");
         std::fs::create_dir_all(&folder).cannot("create", &folder)?;
         let mut builder = tempfile::Builder::new();
@@ -45,6 +30,9 @@ impl Graph {
         match format {
             ExportFormat::Parquet => parquet::write(self, &mut out, path)?,
             ExportFormat::Mtx => matrix_market::write(self, &mut out, path)?,
+            ExportFormat::Distdgl | ExportFormat::Graphbolt => {
+                unreachable!("a dataflow writes these")
+            }
         }
         out.flush().and_then(|()| staged.as_file().sync_all()).cannot("write", path)?;
         drop(out);

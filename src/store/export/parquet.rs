@@ -110,7 +110,7 @@ fn integer_bits(id: Id<'_>) -> Option<i64> {
     }
 }
 
-fn write_column<T: DataType, W: Write + Send>(
+pub fn write_column<T: DataType, W: Write + Send>(
     group: &mut SerializedRowGroupWriter<'_, W>,
     values: impl Iterator<Item = T::T>,
 ) -> ParquetResult<()> {

@@ -1,0 +1,80 @@
+//! The kinds of work that a cluster can be given, and what each needs before it starts.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::{self, Aspects};
+use crate::Result;
+use crate::dataflow::{self, Crew, ExportPlan, Summary};
+use crate::job::{Export, Job, Plan};
+use crate::store::{Contents, Graph, Staging};
+
+/// One dataflow that ends in one commit.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Task {
+    Build(Box<Job>),
+    Export { graph: PathBuf, export: Export },
+}
+
+/// A task, checked against its inputs.
+pub enum Planned {
+    Build(Box<Plan>),
+    Export(Box<ExportPlan>),
+}
+
+impl Task {
+    /// The folder that it writes.
+    pub fn output(&self) -> Result<&Path> {
+        match self {
+            Task::Build(job) => job.check(),
+            Task::Export { export, .. } => Ok(&export.path),
+        }
+    }
+
+    /// Takes the right to write that folder.
+    pub fn begin(&self) -> Result<Staging> {
+        let (contents, overwrite) = match self {
+            Task::Build(job) => (Contents::Graph { parts: job.output.parts }, job.output.overwrite),
+            Task::Export { export, .. } => (Contents::Export, export.overwrite),
+        };
+        Staging::begin(self.output()?, overwrite, contents)
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        matches!(self, Task::Build(job) if job.reads_stdin())
+    }
+
+    /// Also returns what every rank must agree on, if `with_aspects`.
+    pub fn plan(&self, stdin: Option<&Path>, with_aspects: bool) -> Result<(Planned, Aspects)> {
+        Ok(match self {
+            Task::Build(job) => {
+                let plan = Plan::new(job, stdin)?;
+                let aspects = with_aspects.then(|| identity::of_build(job, &plan)).transpose()?;
+                (Planned::Build(Box::new(plan)), aspects.unwrap_or_default())
+            }
+            Task::Export { graph, export } => {
+                let graph = Graph::open(graph)?;
+                let aspects = identity::of_export(&graph, export);
+                (Planned::Export(Box::new(ExportPlan::new(graph, export.clone())?)), aspects)
+            }
+        })
+    }
+}
+
+impl Planned {
+    /// The plan of a build. Nothing else uses a GPU or a checkpoint.
+    pub fn as_build(&self) -> Option<&Plan> {
+        match self {
+            Planned::Build(plan) => Some(plan),
+            Planned::Export(_) => None,
+        }
+    }
+
+    pub fn execute(&self, crew: Crew) -> Result<Summary> {
+        match self {
+            Planned::Build(plan) => crew.execute(&**plan, dataflow::build),
+            Planned::Export(plan) => crew.execute(&**plan, dataflow::export),
+        }
+    }
+}

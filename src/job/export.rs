@@ -1,0 +1,64 @@
+//! An export of a built graph, as the user asks for it.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::file::any_case;
+
+/// Another format to write a graph in: one `[[export]]` of a job file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
+pub struct Export {
+    /// The format to write.
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    #[serde(deserialize_with = "any_case")]
+    pub to: ExportFormat,
+    /// The file or folder to write.
+    #[arg(short = 'o', long = "output", value_name = "PATH")]
+    pub path: PathBuf,
+    /// With distdgl: also store each partition as a GraphBolt sampling graph.
+    #[arg(long)]
+    #[serde(default)]
+    pub graphbolt: bool,
+    /// With distdgl or graphbolt: leave out the weights, which are else the edge feature `weight`.
+    #[arg(long)]
+    #[serde(default)]
+    pub no_weights: bool,
+    /// Replace an earlier export.
+    #[arg(long)]
+    #[serde(default)]
+    pub overwrite: bool,
+}
+
+impl Export {
+    /// An export with every default.
+    pub fn new(to: ExportFormat, path: impl Into<PathBuf>) -> Export {
+        Export { to, path: path.into(), graphbolt: false, no_weights: false, overwrite: false }
+    }
+}
+
+/// A format that a graph can be exported to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// A folder of DistDGL partitions, with halos and features. Its partition book is graph.json.
+    Distdgl,
+    /// A folder that GraphBolt opens as an OnDiskDataset.
+    Graphbolt,
+    /// One table of src, dst and any weight and edge id, in original ids.
+    Parquet,
+    /// A Matrix Market coordinate file: in original ids if they count from 1, else renumbered.
+    Mtx,
+}
+
+impl ExportFormat {
+    /// Whether it is a folder, which workers write together, and not one file.
+    pub(crate) fn is_folder(self) -> bool {
+        matches!(self, ExportFormat::Distdgl | ExportFormat::Graphbolt)
+    }
+}
