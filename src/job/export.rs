@@ -11,6 +11,7 @@ use super::file::any_case;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 #[command(about = None, long_about = None)]
+#[group(skip)]
 #[non_exhaustive]
 pub struct Export {
     /// The format to write.

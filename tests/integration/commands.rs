@@ -1,9 +1,10 @@
 //! The commands and job files, as a user meets them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::Sandbox;
 
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ROADS: &str = "from,to,weight\nelm,oak,1.5\noak,ash,2\nelm,oak,1\nash,ash,4\n";
 
 fn roads() -> Sandbox {
@@ -128,21 +129,26 @@ fn doctor_reports_on_the_gpu() {
     assert!(Sandbox::new().run("doctor").lines().any(|line| line.starts_with("gpu")));
 }
 
-fn shipped(folder: &str) -> Vec<String> {
-    let pattern = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join("*.toml");
-    let paths = glob::glob(pattern.to_str().unwrap()).unwrap();
-    let paths: Vec<_> = paths.map(|path| path.unwrap().display().to_string()).collect();
+/// The project's files that match a pattern, relative to its root.
+fn shipped(pattern: &str) -> Vec<String> {
+    let paths = glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(ROOT))).unwrap();
+    let relative = |path: PathBuf| path.strip_prefix(ROOT).unwrap().display().to_string();
+    let paths: Vec<_> = paths.map(|path| relative(path.unwrap())).collect();
     assert!(!paths.is_empty());
     paths
 }
 
 #[test]
 fn every_example_job_runs_to_the_same_bytes_on_two_processes() {
-    for job in shipped("jobs") {
+    for job in shipped("jobs/*.toml") {
+        // A copy, since a job writes its exports beside its own folder.
         let sandbox = Sandbox::new();
+        for path in shipped("jobs/data/*").iter().chain([&job]) {
+            sandbox.write(path, std::fs::read(Path::new(ROOT).join(path)).unwrap());
+        }
         for place in ["-o one --workers 1", "-o many --processes 2 --workers 2"] {
-            let ended = sandbox.command(&format!("run {place}")).arg(&job).output().unwrap();
-            assert!(ended.status.success() && ended.stderr.is_empty(), "{job}: {ended:?}");
+            let ended = sandbox.attempt(&format!("run {job} {place}"));
+            assert!(ended.code == Some(0) && ended.stderr.is_empty(), "{job}: {ended:?}");
         }
         sandbox.run("verify one");
         assert_eq!(sandbox.digest("one"), sandbox.digest("many"), "{job}");
@@ -151,7 +157,10 @@ fn every_example_job_runs_to_the_same_bytes_on_two_processes() {
 
 #[test]
 fn every_shipped_config_is_valid() {
-    for config in shipped("configs") {
-        assert_ne!(graphmill::Config::from_file(config).unwrap(), graphmill::Config::default());
+    for config in shipped("configs/*.toml") {
+        assert_ne!(
+            graphmill::Config::from_file(Path::new(ROOT).join(config)).unwrap(),
+            graphmill::Config::default()
+        );
     }
 }

@@ -19,7 +19,7 @@ fn the_missing_triangle_is_mirrored_in_its_entrys_row() {
         assert_eq!(read.weight_type == Some(WeightType::I64), values == "integer");
         let rows: Vec<_> = read.contents.edges.iter().map(|edge| edge.row).collect();
         assert_eq!(rows, [0, 0, 1, 2, 2]);
-        assert_eq!(read.contents.nodes, ["1", "2", "3", "4"]);
+        assert_eq!(read.contents.nodes, ["1", "2", "3", "4"].repeat(2));
     }
 }
 
@@ -32,7 +32,7 @@ fn a_matrix_is_read_compressed_transposed_or_after_text_ids() {
     let symmetric = matrix("pattern symmetric", "2 2 2\n1 1\n2 1\n");
     let read = Folder::new().with("a", "x y\n").with("b", symmetric).read("a b").unwrap();
     assert_eq!(read.edges(), "x>y 1>1 2>1 1>2");
-    assert_eq!(read.contents.nodes, ["1", "2"]);
+    assert_eq!(read.contents.nodes, ["1", "2", "1", "2"]);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn the_size_line_is_held_against_the_entries() {
     assert_fails(general("2 2\n"), "", "line 4 holds \"2 2\", expected rows, columns and entries");
     assert_fails(matrix("real symmetric", "2 3 0\n"), "", "a symmetric matrix 2 by 3");
     assert_eq!(edges(general("2 2 2\n1 9\n2 1\n"), "--bad-rows skip"), "2>1");
-    assert_eq!(read(general("2 1 0\n"), "").unwrap().contents.nodes, ["1", "2"]);
+    assert_eq!(read(general("2 1 0\n"), "").unwrap().contents.nodes, ["1", "2", "1"]);
 
     let vast = general("4000000000 4000000000 1\n1 2\n");
     assert_fails(&vast, "", "cannot read 4000000000 nodes from a file of");

@@ -3,7 +3,7 @@
 //! A row is only ever left out on evidence, and a title never without a warning. A row that could
 //! be either a header or an edge is an edge.
 
-use super::sample::SampleRow;
+use super::sample::{SampleRow, usual_width};
 use crate::formats::columns::{Role, is_header, names_asked_for};
 use crate::formats::input::Input;
 
@@ -80,9 +80,12 @@ impl Top {
     }
 
     /// A table of features has a header if the job says so or names its columns, or if words
-    /// stand above a number. Rows of one cell above that are a title.
+    /// stand above a number. Rows above that are a title if they have one cell, or too few.
     fn of_table(rows: &[SampleRow], input: &Input) -> Option<Top> {
-        let title_rows = rows.iter().position(|row| row.filled() > 1).unwrap_or(0);
+        let width = usual_width(rows, 1).map_or(1, |(width, _)| width);
+        let mut searched = rows.iter().take(MAX_TITLE_ROWS + 1);
+        let title_rows =
+            searched.position(|row| row.filled() > 1 && row.width >= width).unwrap_or(0);
         let (first, below) = rows[title_rows..].split_first()?;
         let has_header = input.header.unwrap_or_else(|| {
             names_asked_for(input).next().is_some()
