@@ -45,6 +45,12 @@ impl StoredFile {
         InputError::BadRecord { path: self.name.clone(), row, problem, can_skip }
     }
 
+    /// A matrix's shape alone makes nodes, so their number is bounded by something real: any file
+    /// may declare 2^24, and a larger one 16 for each of its bytes.
+    pub fn can_declare(&self, nodes: u64) -> bool {
+        nodes <= self.size.saturating_mul(16).max(1 << 24)
+    }
+
     pub fn io(&self, cause: io::Error) -> InputError {
         InputError::Io { path: self.name.clone(), cause }
     }

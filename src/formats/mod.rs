@@ -1,4 +1,4 @@
-//! Readers of edge files: delimited text, Matrix Market, Parquet and NumPy arrays.
+//! Readers of edge files: delimited text, Matrix Market, Parquet, NumPy and DGL's matrices.
 //!
 //! [`Sources::open`] lists an [`Input`]'s files and works out the format and columns of each.
 //! [`Sources::read`] then turns any share of them into batches. However the input is shared out,

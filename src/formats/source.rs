@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::columns::{Columns, Role};
+use super::dgl::edges::{self as dgl, DglFile};
 use super::error::InputError;
 use super::input::Input;
 use super::listing::StoredFile;
@@ -37,6 +38,7 @@ pub enum Format {
     Text(Box<TextFile>),
     Parquet(ParquetFile),
     Npy(NpyFile),
+    Dgl(DglFile),
     /// No file at all, but the nodes from 0 up to this.
     Numbers(u64),
 }
@@ -55,6 +57,8 @@ impl Source {
             parquet::open(file, role, input)
         } else if first.starts_with(npy::MAGIC) {
             npy::open(file, role, input)
+        } else if dgl::is_coo(&first) {
+            dgl::open(file, role, input)
         } else {
             text::open(file, &first, role, input, edges)
         }
@@ -85,6 +89,14 @@ impl Source {
         self.text()?.matrix.as_ref()
     }
 
+    /// The sources and the targets that the shape of a matrix declares.
+    pub fn declared_nodes(&self) -> Option<[Range<u64>; 2]> {
+        match &self.format {
+            Format::Dgl(dgl) => Some([0, 1].map(|end| 0..dgl.shape[self.columns.ids[end].index])),
+            _ => Some(self.matrix()?.ends().map(|last| 1..last + 1)),
+        }
+    }
+
     /// The offset of the file's end, unless it can only be read from its start.
     pub fn extent(&self) -> Option<u64> {
         match &self.format {
@@ -92,6 +104,7 @@ impl Source {
             Format::Parquet(ParquetFile { rows, .. })
             | Format::Npy(NpyFile { rows, .. })
             | Format::Numbers(rows) => Some(*rows),
+            Format::Dgl(matrix) => Some(matrix.entries.rows),
         }
     }
 
@@ -119,6 +132,7 @@ impl Source {
             Format::Text(text) => return text.read(limit, sink),
             Format::Parquet(parquet) => parquet.read(rows, sink)?,
             Format::Npy(npy) => npy.read(rows, sink)?,
+            Format::Dgl(matrix) => matrix.read(rows, sink)?,
             Format::Numbers(_) => sink.declare_nodes(0, rows)?,
         }
         sink.flush()?;

@@ -280,9 +280,9 @@ impl Sources {
             } else {
                 sink.tally.shared_files.push((origin.file, rows));
             }
-            if let (None, Some(matrix)) = (next, source.matrix()) {
-                for (end, last) in matrix.ends().into_iter().enumerate() {
-                    sink.declare_nodes(end, 1..last + 1)?;
+            if let (None, Some(ends)) = (next, source.declared_nodes()) {
+                for (end, nodes) in ends.into_iter().enumerate() {
+                    sink.declare_nodes(end, nodes)?;
                 }
             }
             origin = position(origin.file, next);

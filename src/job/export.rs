@@ -55,6 +55,8 @@ pub enum ExportFormat {
     Parquet,
     /// A Matrix Market coordinate file: in original ids if they count from 1, else renumbered.
     Mtx,
+    /// DGL's binary COO matrix, without weights: the indices of mtx, less 1.
+    DglCoo,
 }
 
 impl ExportFormat {

@@ -44,7 +44,7 @@ impl FeatureFile {
             _ if source.estimated_rows == 0 => Reader::Empty,
             Format::Text(text) => Reader::Text(text.clone()),
             Format::Parquet(_) => Reader::Parquet(ParquetValues::open(&stored)?),
-            Format::Npy(_) | Format::Numbers(_) => {
+            Format::Npy(_) | Format::Dgl(_) | Format::Numbers(_) => {
                 let remedy = "name the files that hold the feature, with `files`";
                 return Err(stored.unsupported("features from an array of ids", remedy).into());
             }

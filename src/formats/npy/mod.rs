@@ -149,7 +149,23 @@ fn orient(
 }
 
 impl NpyFile {
+    /// Columns of little-endian signed integers of `size` bytes, `column_stride` elements apart.
+    pub fn of_columns(rows: u64, size: usize, data_start: u64, column_stride: u64) -> NpyFile {
+        let element = Element { kind: Kind::Signed, size, is_big_endian: false };
+        NpyFile { rows, data_start, element, row_stride: 1, column_stride }
+    }
+
     pub fn read(&self, rows: Range<u64>, sink: &mut Sink) -> Result<()> {
+        self.read_checked(rows, sink, &|_, _| Ok(()))
+    }
+
+    /// Has `check` see each batch of each column, with that column's index, before it is used.
+    pub fn read_checked(
+        &self,
+        rows: Range<u64>,
+        sink: &mut Sink,
+        check: &impl Fn(usize, &[u64]) -> Result<(), InputError>,
+    ) -> Result<()> {
         let source = sink.source;
         let handle = source.file.open()?;
         let mut columns: Vec<_> =
@@ -161,6 +177,7 @@ impl NpyFile {
             for (column, values) in source.columns.iter().zip(&mut columns) {
                 self.read_column(&handle, column.index, batch.clone(), &mut buffer, values)
                     .map_err(|cause| source.file.io(cause))?;
+                check(column.index, &values.words)?;
             }
             sink.unreported_bytes += source.stored_bytes(batch.clone());
             typed::deliver(&columns, (batch.end - first) as usize, first - rows.start, sink)?;

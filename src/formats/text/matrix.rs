@@ -13,11 +13,6 @@ use crate::graph::WeightType;
 
 const FORMAT: &str = "Matrix Market";
 
-/// The size line alone makes nodes, so their number is bounded by something real: any file may
-/// declare this many, and a larger one so many for each of its bytes.
-const FREE_NODES: u64 = 1 << 24;
-const NODES_PER_BYTE: u64 = 16;
-
 /// What the banner and the size line say.
 #[derive(Debug, Clone)]
 pub struct Matrix {
@@ -90,7 +85,7 @@ impl Matrix {
         }
         let matrix =
             Matrix { shape: [rows, columns], entries, values, symmetry, is_transposed: false };
-        if matrix.nodes() > FREE_NODES.max(file.size.saturating_mul(NODES_PER_BYTE)) {
+        if !file.can_declare(matrix.nodes()) {
             return Err(file.unsupported(
                 format!(
                     "{} nodes from a file of {} bytes (line {line})",

@@ -1,6 +1,8 @@
 //! The ways back out of a stored graph. Each streams the edges in stored order.
 
 mod csv;
+mod dgl;
+mod indices;
 mod matrix_market;
 mod parquet;
 
@@ -30,6 +32,7 @@ impl Graph {
         match format {
             ExportFormat::Parquet => parquet::write(self, &mut out, path)?,
             ExportFormat::Mtx => matrix_market::write(self, &mut out, path)?,
+            ExportFormat::DglCoo => dgl::write(self, &mut out, path)?,
             ExportFormat::Distdgl | ExportFormat::Graphbolt => {
                 unreachable!("a dataflow writes these")
             }

@@ -5,6 +5,7 @@
 mod arrays;
 mod bad_rows;
 mod cases;
+mod dgl;
 mod exports;
 mod files;
 mod matrix;

@@ -3,11 +3,16 @@
 //! A matrix is a magic number, its numbers of columns and then of rows, three arrays, and a byte
 //! for each flag. An array is a header and then its items.
 
+pub(super) mod edges;
+
 use std::io::{self, Read, Write};
 
 pub const COO_MAGIC: u64 = 0xDD61_FFD3_05DF_F127;
 pub const CSR_MAGIC: u64 = 0xDD6C_D312_05DF_F127;
 const ARRAY_MAGIC: u64 = 0xDD5E_40F0_96B4_A13F;
+
+/// The magic number and the shape.
+const SHAPE_BYTES: u64 = 24;
 
 /// Why a matrix could not be read.
 #[derive(Debug)]
@@ -24,7 +29,7 @@ impl From<io::Error> for Fault {
 }
 
 /// What precedes an array of signed integers.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ArrayHeader {
     pub len: u64,
     /// The bytes in an item: 4 or 8.
@@ -32,6 +37,8 @@ pub struct ArrayHeader {
 }
 
 impl ArrayHeader {
+    const BYTES: u64 = 48;
+
     /// What stands for `data` that is absent, in a matrix of either width.
     pub const ABSENT: ArrayHeader = ArrayHeader { len: 0, size: 8 };
 

@@ -1,0 +1,38 @@
+//! The adjacency matrix in DGL's binary form, with 64-bit indices. It has no room for weights.
+//!
+//! The form is one array after another, so the edges are streamed once for each.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::indices::Indices;
+use crate::Result;
+use crate::error::IoContext;
+use crate::formats::dgl::{ArrayHeader, COO_MAGIC, write_shape};
+use crate::store::Graph;
+use crate::store::graph::Edge;
+
+pub fn write(graph: &Graph, out: &mut impl Write, path: &Path) -> Result<()> {
+    let indices = Indices::new(graph)?;
+    write_shape(out, COO_MAGIC, indices.shape).cannot("write", path)?;
+    let mut write_array = |value: &mut dyn FnMut(Edge) -> u64| {
+        ArrayHeader { len: graph.manifest.num_edges, size: 8 }.write(out).cannot("write", path)?;
+        graph.for_each_edge(|edge| out.write_all(&value(edge).to_le_bytes()).cannot("write", path))
+    };
+
+    let (mut previous, mut row_sorted, mut col_sorted) = ([0, 0], true, true);
+    write_array(&mut |edge| {
+        let entry = indices.of(edge);
+        row_sorted &= previous[0] <= entry[0];
+        col_sorted &= previous <= entry;
+        previous = entry;
+        entry[0]
+    })?;
+    write_array(&mut |edge| indices.of(edge)[1])?;
+    if graph.manifest.options.edge_ids {
+        write_array(&mut |edge| edge.id.unwrap_or_default())?;
+    } else {
+        ArrayHeader::ABSENT.write(out).cannot("write", path)?;
+    }
+    out.write_all(&[row_sorted.into(), col_sorted.into()]).cannot("write", path)
+}
