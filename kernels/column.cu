@@ -15,8 +15,8 @@ KERNEL column_sequence(u32 count, i64 first, i64 step, View out) {
 }
 
 enum Op : u32 {
-    ADD, SUB, DIV, REM, XOR, MIN, AT_MOST, DIFFER, RANK, FIXED, BITS, BELOW, REAL, TIMES, OVER,
-    CAP, FRACTION, ARRIVAL
+    ADD, SUB, DIV, REM, XOR, AND, SHR, MIN, AT_MOST, DIFFER, RANK, FIXED, BITS, BELOW, REAL, TIMES,
+    OVER, CAP, FRACTION, ARRIVAL
 };
 
 INLINE i64 apply(Op op, i64 a, i64 b) {
@@ -26,6 +26,8 @@ INLINE i64 apply(Op op, i64 a, i64 b) {
         case DIV: return a / b;
         case REM: return a % b;
         case XOR: return a ^ b;
+        case AND: return a & b;
+        case SHR: return a >> b;
         case MIN: return min(a, b);
         case AT_MOST: return a <= b;
         case DIFFER: return a != b;

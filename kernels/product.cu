@@ -86,8 +86,12 @@ KERNEL product_reduce(
         for (i64 k = offsets.get(i / width), end = offsets.get(i / width + 1); k < end; ++k) {
             const i64 edge = order.get(k);
             const auto value = message<decltype(reduced)>(op, lhs, rhs, edge, i % width);
-            if (rule == SUM) reduced += value;
-            else if (rule == MAX ? value > reduced : value < reduced) reduced = value, winner = edge;
+            if (rule == SUM) {
+                reduced += value;
+            } else if (rule == MAX ? value > reduced : value < reduced) {
+                reduced = value;
+                winner = edge;
+            }
         }
         write(out, i, reduced);
         if (rule != SUM) winners.set(i, winner);

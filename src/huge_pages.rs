@@ -1,4 +1,4 @@
-//! Asks for huge pages: for the program's allocator, and for the library, which has none of its own.
+//! Asks for huge pages: for the program's allocator, and for the library, which has none.
 
 /// Hash tables and other blocks of this size get huge pages. They are read at random, which with
 /// small pages misses the TLB, and page faults are dear on virtual machines.

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import paddle
-from libdgl import Arrays, Coo
+from libdgl import Arrays, Coo, use_every_core
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -161,6 +161,7 @@ def main() -> None:
     known, missed = cases(inputs), []
     if unknown := set(options.cases) - set(known):
         parser.error(f"no case is called {unknown.pop()}: choose from {', '.join(known)}")
+    print(f"{options.edges:,} edges, {options.width}-bit indices, {use_every_core()} threads")
     print(f"{'case':16} {'ours, ms':>9} {'peer, ms':>9} {'speed-up':>9} {'target':>7}")
     with tempfile.TemporaryDirectory() as folder:
         for name, array in vars(inputs).items():

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 os.environ["DGLBACKEND"] = "pytorch"
-import dgl  # noqa: E402
-import torch  # noqa: E402
+import dgl
+import torch
 
 Arrays = list[NDArray[Any]]
 
@@ -32,6 +32,12 @@ class MatrixAndArray(ctypes.Structure):
     _fields_ = (("matrix", Matrix), ("array", c_void_p))
 
 
+def use_every_core() -> int:
+    """Importing Paddle leaves OpenMP with one thread. Returns how many DGL now has."""
+    dgl.utils.set_num_threads(len(os.sched_getaffinity(0)))
+    return int(dgl.utils.get_num_threads())
+
+
 def call(name: str, signature: str, *arguments: object) -> None:
     function = getattr(LIBRARY, f"_ZN3dgl4aten{len(name)}{name}E{signature}")
     function.restype = None
@@ -40,7 +46,7 @@ def call(name: str, signature: str, *arguments: object) -> None:
 
 def adopt(handle: int) -> NDArray[Any]:
     """Takes over one reference to an array of DGL's, with no copy."""
-    array = dgl.ndarray.NDArray(ctypes.cast(handle, dgl._ffi.runtime_ctypes.DGLArrayHandle))
+    array = dgl._ffi.ndarray._make_array(c_void_p(handle), False)
     if array.shape[0] == 0:
         return np.empty(0, np.int64)
     return np.asarray(dgl.backend.zerocopy_from_dgl_ndarray(array).numpy())
@@ -78,10 +84,10 @@ class Coo:
         return [adopt(handle) for handle in [*result.matrix.arrays, result.array]]
 
     def sort_in_place(self) -> None:
-        # The routine releases the empty `data` that it replaces, so that must be one of its own.
-        empty = dgl.ndarray.empty((0,), "int64")
-        self.struct.arrays[2] = ctypes.cast(empty.handle, c_void_p).value
-        empty.is_view = True
+        # The routine releases the empty `data` that it replaces, so Python must not do so too.
+        empty = Lent(np.empty(0, np.int64))
+        self.struct.arrays[2] = empty.handle
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(empty))
         call("COOSort_", f"P{COO}b", self, c_bool(True))
         self.data = adopt(self.struct.arrays[2])
 

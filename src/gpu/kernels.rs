@@ -91,7 +91,7 @@ macro_rules! launcher {
         #[allow(clippy::too_many_arguments)]
         pub $($keyword)+ $kernel(stream: &Stream, count: usize, $(mut $name: $ty),*) -> Result<()> {
             let arguments: &mut [&mut dyn Argument] = &mut [$(&mut $name),*];
-            // SAFETY: the parameters are the kernel's. It checks the rest, or the caller promises it.
+            // SAFETY: the parameters are the kernel's. It or the caller sees to the rest.
             unsafe { stream.launch(&$MODULE, &$kernel::KERNEL, count, arguments) }
         }
     };

@@ -53,6 +53,10 @@ impl Lookup {
 
     /// The positions of those of `ids` that are listed, ascending, and their labels.
     pub fn hits(&self, ids: &Column) -> Result<(Column, Column)> {
+        if let Labels::Direct(labels) = &self.table {
+            let positions = ids.select_listed(labels)?;
+            return Ok((positions.clone(), labels.gather(&ids.gather(&positions)?)?));
+        }
         let labels = self.find(ids)?;
         let positions = labels.select(0..i64::MAX)?;
         Ok((positions.clone(), labels.gather(&positions)?))

@@ -51,7 +51,7 @@ impl<I: Index> Placed for Csr<I> {
 }
 
 impl<I: Index> Coo<I> {
-    /// The same matrix on `device`. If it is there already, nothing is copied; a copy is not pinned.
+    /// The same matrix on `device`. It is copied only if need be, and a copy is not pinned.
     ///
     /// ```
     /// # use graphmill::sparse::{Coo, Device};

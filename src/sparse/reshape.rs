@@ -2,7 +2,7 @@
 
 use super::array::{bring, check_index};
 use super::column::{Column, Kind, Op};
-use super::keys::{Distinct, pair_keys};
+use super::keys::{Distinct, col_bits, pair_keys};
 use super::lookup::Matches;
 use super::{Array, Coo, Error, Index, Result, Sorted};
 
@@ -71,8 +71,8 @@ impl<I: Index> Coo<I> {
         Coo::assemble(self.shape, row, col, self.data.clone(), Sorted::No)
     }
 
-    /// Sorts the entries stably, with their edge ids as `data`. A matrix that is flagged as that far
-    /// sorted already is returned as it is.
+    /// Sorts the entries stably, with their edge ids as `data`. A matrix that is flagged as that
+    /// far sorted already is returned as it is.
     ///
     /// ```
     /// # use graphmill::sparse::{Coo, Sorted};
@@ -86,7 +86,12 @@ impl<I: Index> Coo<I> {
             return Ok(self.clone());
         }
         if by == Sorted::ByRowAndCol {
-            return self.take(&pair_keys(&self.row, &self.col, self.shape)?.sort()?.order, by);
+            let sorted = pair_keys(&self.row, &self.col, self.shape)?.sort()?;
+            let Some(bits) = col_bits(self.shape) else { return self.take(&sorted.order, by) };
+            // Taking the keys apart reads memory in order, which gathering would not.
+            let row = sorted.keys.map_as(I::KIND, Op::Shr, bits.into())?;
+            let col = sorted.keys.map_as(I::KIND, Op::And, !(!0 << bits))?;
+            return Coo::assemble(self.shape, row, col, Some(self.edge_ids_at(&sorted.order)?), by);
         }
         let sorted = self.row.sort()?;
         let (col, data) = (self.col.gather(&sorted.order)?, self.edge_ids_at(&sorted.order)?);

@@ -74,7 +74,7 @@ impl<I: Index> Coo<I> {
     }
 
     /// As [`Coo::sample_rows`], for each type of edge by itself. Type `t` has the edge ids
-    /// `type_offsets[t]..type_offsets[t + 1]`, a fanout, and perhaps a weight for each of those ids.
+    /// `type_offsets[t]..type_offsets[t + 1]`, a fanout, and perhaps a weight for each id.
     ///
     /// ```
     /// # use graphmill::sparse::{ALL, Coo, Sampling};
@@ -182,6 +182,7 @@ impl Urns {
     fn draw_with_replacement(&self, fanout: i64, index: Kind) -> Result<Column> {
         let lengths = self.rows.lengths()?;
         let none = lengths.constant(Kind::I64, lengths.len(), 0)?;
+        // `fanout` times 1, or times 0 for a row without candidates.
         let counts = lengths.map(Op::Min, 1)?.flatten(&none, fanout as u64, Kind::I64)?;
         let draws = Groups::of_lengths(&counts, index)?;
         let bits = draws.count_from(&none)?.zip(Op::Bits, &draws.repeat(&self.streams)?)?;

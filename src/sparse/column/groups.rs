@@ -115,7 +115,7 @@ impl Groups {
         )
     }
 
-    /// For each item, the sum of its group's `values`, which are `f64`, up to and including its own.
+    /// For each item, the sum of its group's `f64` `values`, up to and including its own.
     pub fn running_sums(&self, values: &Column) -> Result<Column> {
         assert_eq!((values.len(), values.kind), (self.items, Kind::F64));
         if let Some(stream) = values.stream() {
@@ -133,7 +133,7 @@ impl Groups {
         })
     }
 
-    /// The last of each group's [running sums](Groups::running_sums). An empty group's is arbitrary.
+    /// The last of each group's `running_sums`. An empty group's is arbitrary.
     pub fn totals(&self, running_sums: &Column) -> Result<Column> {
         running_sums.gather(&self.ends().map(Op::Sub, 1)?)
     }

@@ -15,8 +15,11 @@ pub const BLOCK: usize = 256;
 
 /// A type that a column can hold.
 pub trait Word: Pod + Send + Sync {
+    #[doc(hidden)]
     const KIND: Kind;
+    #[doc(hidden)]
     fn to_word(self) -> i64;
+    #[doc(hidden)]
     fn from_word(word: i64) -> Self;
 }
 
@@ -38,7 +41,8 @@ macro_rules! words {
 
 words! {
     u8 = U8, i32 = I32, i64 = I64 => i64::from, i64::from;
-    f32 = F32, f64 = F64 => |x| bytemuck::cast::<f64, i64>(Self::into(x)), bytemuck::cast::<i64, f64>;
+    f32 = F32, f64 = F64 =>
+        |x| bytemuck::cast::<f64, i64>(Self::into(x)), bytemuck::cast::<i64, f64>;
 }
 
 /// Evaluates `body` with `T` naming the type of `kind`.
@@ -174,16 +178,30 @@ impl Column {
         range: Range<i64>,
         visit: &mut dyn FnMut(&[i64], &mut [i64]),
     ) {
-        let mut positions = [0; BLOCK];
+        self.scan_where(part, |word| is_within(word, &range), visit);
+    }
+
+    /// As [`Column::scan_within`], for the words that are `wanted`.
+    pub(super) fn scan_where(
+        &self,
+        part: Range<usize>,
+        wanted: impl Fn(i64) -> bool,
+        visit: &mut dyn FnMut(&[i64], &mut [i64]),
+    ) {
+        let (mut positions, mut kept) = ([0; BLOCK], [0; BLOCK]);
         self.scan(part, |start, words| {
-            // Without a branch, since whether the next one is wanted is anybody's guess.
             let mut found = 0;
-            for at in 0..words.len() {
-                let word = words[at];
-                (positions[found], words[found]) = ((start + at) as i64, word);
-                found += usize::from(is_within(word, &range));
+            for (words, start) in words.chunks(64).zip((start..).step_by(64)) {
+                // All the tests come first, so that none waits for the outcome of another.
+                let bits = words.iter().rev().map(|&word| u64::from(wanted(word)));
+                let mut marks = bits.fold(0, |marks, bit| marks << 1 | bit);
+                while marks != 0 {
+                    let at = marks.trailing_zeros() as usize;
+                    (positions[found], kept[found]) = ((start + at) as i64, words[at]);
+                    (found, marks) = (found + 1, marks & (marks - 1));
+                }
             }
-            visit(&positions[..found], &mut words[..found]);
+            visit(&positions[..found], &mut kept[..found]);
         });
     }
 }

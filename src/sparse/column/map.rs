@@ -16,6 +16,9 @@ pub enum Op {
     Div,
     Rem,
     Xor,
+    And,
+    /// Shifts right by fewer than 64 bits.
+    Shr,
     Min,
 
     // Masks.
@@ -49,7 +52,7 @@ pub enum Op {
 impl Op {
     fn kind(self, a: Kind) -> Kind {
         match self {
-            Op::Add | Op::Sub | Op::Div | Op::Rem | Op::Xor | Op::Min => a,
+            Op::Add | Op::Sub | Op::Div | Op::Rem | Op::Xor | Op::And | Op::Shr | Op::Min => a,
             Op::AtMost | Op::Differ => Kind::U8,
             Op::Rank | Op::Fixed | Op::Bits | Op::Below => Kind::I64,
             Op::Real | Op::Times | Op::Over | Op::Cap | Op::Fraction | Op::Arrival => Kind::F64,
@@ -67,6 +70,8 @@ impl Op {
             Op::Div => zip(a, b, |a, b| a / b),
             Op::Rem => zip(a, b, |a, b| a % b),
             Op::Xor => zip(a, b, |a, b| a ^ b),
+            Op::And => zip(a, b, |a, b| a & b),
+            Op::Shr => zip(a, b, |a, b| a >> b),
             Op::Min => zip(a, b, i64::min),
             Op::AtMost => zip(a, b, |a, b| u8::from(a <= b)),
             Op::Differ => zip(a, b, |a, b| u8::from(a != b)),
@@ -97,6 +102,11 @@ impl Column {
             (Op::Add | Op::Sub, 0) => Ok(self.clone()),
             _ => self.apply(op, None, scalar, op.kind(self.kind)),
         }
+    }
+
+    /// As [`Column::map`], with integers that fit another `kind`.
+    pub fn map_as(&self, kind: Kind, op: Op, scalar: i64) -> Result<Column> {
+        self.apply(op, None, scalar, kind)
     }
 
     /// The same integers, or the same floats, as another `kind`. Integers must fit it.

@@ -106,6 +106,28 @@ impl Column {
         })
     }
 
+    /// The positions of its items whose own place in `table` is not negative.
+    pub fn select_listed(&self, table: &Column) -> Result<Column> {
+        if self.stream().is_some() || self.len() < table.len() {
+            return table.gather(self)?.select(0..i64::MAX);
+        }
+        // A bit for each place stays in the cache where the table would not.
+        let mut listed = vec![0u64; table.len().div_ceil(64)];
+        table.scan_within(0..table.len(), 0..i64::MAX, &mut |places, _| {
+            places.iter().for_each(|&place| listed[place as usize / 64] |= 1 << (place % 64));
+        });
+        let parts = threads::map(pieces(0..self.len(), TASK), |part| {
+            let mut positions = Vec::new();
+            let is_listed = |place: i64| listed[place as usize / 64] >> (place & 63) & 1 == 1;
+            self.scan_where(part, is_listed, &mut |found, _| positions.extend_from_slice(found));
+            positions
+        });
+        let counts: Vec<_> = parts.iter().map(Vec::len).collect();
+        Column::of_parts(Kind::counting(self.len()), &counts, &|part, mut out| {
+            out.push(&parts[part])
+        })
+    }
+
     /// The positions of the words that are above 0: those set in a mask, or positive floats.
     pub fn select_positive(&self) -> Result<Column> {
         self.select(1..i64::MAX)
