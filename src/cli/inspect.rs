@@ -121,6 +121,13 @@ fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
             "cut",
             format!("{} ({:.1}%)", text::count(statistics.cut_edges, "edge"), cut_fraction * 100.0),
         ),
+        (
+            "replication",
+            format!(
+                "with their halos, the parts hold each node {:.2} times",
+                statistics.replication_factor
+            ),
+        ),
     ]);
     let mut schema = text::schema(manifest);
     let edge_types = manifest.edge_types.iter().zip(&manifest.edges_by_type);
@@ -131,20 +138,22 @@ fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
     if !schema.is_empty() {
         report += &format!("\n{}", text::fields(&schema));
     }
-    let mut row = |cells: [&str; 5]| {
-        let [path, nodes, edges, cut, size] = cells;
-        writeln!(report, "{path:10} {nodes:>14} {edges:>15} {cut:>15} {size:>10}")
+    let mut row = |cells: [&str; 6]| {
+        let [path, nodes, edges, cut, halo, size] = cells;
+        writeln!(report, "{path:10} {nodes:>14} {edges:>15} {cut:>15} {halo:>14} {size:>10}")
             .expect("a string takes any text");
     };
-    row(["\npart      ", "nodes", "edges", "cut edges", "size"]);
+    row(["\npart      ", "nodes", "edges", "cut edges", "halo nodes", "size"]);
     for part in &statistics.parts {
-        let [nodes, edges, cut] = [part.num_nodes, part.num_edges, part.cut_edges]
-            .map(|number| HumanCount(number).to_string());
+        let [nodes, edges, cut, halo] =
+            [part.num_nodes, part.num_edges, part.cut_edges, part.halo_nodes]
+                .map(|number| HumanCount(number).to_string());
         row([
             &text::printable(&part.path),
             &nodes,
             &edges,
             &cut,
+            &halo,
             &ByteSize(part.bytes).to_string(),
         ]);
     }

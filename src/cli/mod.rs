@@ -7,6 +7,7 @@ mod flags;
 mod generate;
 mod inspect;
 mod progress;
+mod report;
 mod text;
 
 use std::io::{self, ErrorKind, Write};
@@ -42,6 +43,8 @@ enum Command {
     Run(build::Run),
     /// Show a graph's counts, degrees, balance and cut
     Inspect(inspect::Inspect),
+    /// Write one HTML page of plots about a graph and the run that built it
+    Report(report::Report),
     /// Recheck every checksum and invariant of a graph
     Verify {
         /// The graph's folder
@@ -100,6 +103,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Build(command) => command.execute()?,
         Command::Run(command) => command.execute()?,
         Command::Inspect(command) => command.execute()?,
+        Command::Report(command) => command.execute()?,
         Command::Verify { dir } => {
             let graph = Graph::open(&dir)?;
             graph.verify()?;

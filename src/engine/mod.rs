@@ -254,15 +254,8 @@ fn require_free(export: &Export, graph: &Path) -> Result<()> {
         ))
     } else if export.to.is_folder() {
         Contents::Export.require_replaceable(&export.path, export.overwrite)
-    } else if export.path.is_dir() {
-        Err(Error::invalid(
-            format!("{} is a folder", export.path.display()),
-            "name the file to write",
-        ))
-    } else if export.path.exists() && !export.overwrite {
-        Err(Error::OutputExists { path: export.path.clone() })
     } else {
-        Ok(())
+        store::check_place(&export.path, export.overwrite)
     }
 }
 

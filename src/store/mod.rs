@@ -18,6 +18,7 @@ mod numbering;
 mod staging;
 mod statistics;
 mod verify;
+mod whole;
 
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, Direction, HEADER_BYTES, npy_header};
@@ -25,10 +26,13 @@ pub use checksum::{BLOCK_BYTES, checksum_blocks};
 pub use feature::{Domain, JoinAccounting, StoredFeature};
 pub use file::FileWriter;
 pub use graph::{Edge, Graph};
+pub use id_map::IdMap;
 pub use manifest::{
-    Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, StoredFile,
+    Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, RUN_FILE,
+    StoredFile,
 };
 pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile};
 pub use numbering::Numbering;
 pub use staging::{Contents, Staging, beside, sync};
-pub use statistics::Statistics;
+pub use statistics::{PartStatistics, Statistics, Traffic};
+pub use whole::{check_place, write_whole};

@@ -164,3 +164,29 @@ fn every_shipped_config_is_valid() {
         );
     }
 }
+
+#[test]
+fn inspect_counts_each_halo_node_once_for_each_part() {
+    let sandbox = Sandbox::new();
+    sandbox.write("edges.txt", "0 2\n1 2\n1 3\n2 0\n2 3\n4 2\n");
+    sandbox.write("parts.csv", "id,part\n0,0\n1,0\n2,1\n3,1\n4,2\n");
+    for (layout, halos) in [("csr", [2, 1, 1]), ("csc", [1, 3, 0])] {
+        let options = format!("--parts 3 --assignment parts.csv --layout {layout}");
+        sandbox.run(&format!("build edges.txt -o {layout} {options}"));
+        let facts: serde_json::Value =
+            serde_json::from_str(&sandbox.run(&format!("inspect {layout} --json"))).unwrap();
+        assert_eq!([0, 1, 2].map(|part| facts["parts"][part]["halo_nodes"].clone()), halos);
+        assert_eq!(facts["replication_factor"], 1.8);
+    }
+}
+
+#[test]
+fn a_report_replaces_a_file_only_on_request() {
+    let sandbox = roads();
+    sandbox.run("build roads.csv -o out");
+    sandbox.write("page.html", "mine");
+    sandbox.attempt("report out -o page.html").failed(1, &["already exists", "--overwrite"]);
+    sandbox.run("report out -o page.html --overwrite");
+    let page = std::fs::read_to_string(sandbox.path("page.html")).unwrap();
+    assert!(page.contains("<div class=name>elm</div>"));
+}

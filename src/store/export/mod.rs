@@ -6,14 +6,11 @@ mod indices;
 mod matrix_market;
 mod parquet;
 
-use std::fs::Permissions;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
 
 pub(super) use self::parquet::write_column;
-use super::{Graph, Manifest};
+use super::{Graph, Manifest, write_whole};
 use crate::Result;
-use crate::error::IoContext;
 use crate::graph::{EdgeType, WeightType};
 use crate::job::{Export, ExportFormat};
 
@@ -21,25 +18,14 @@ impl Graph {
     /// Writes an export that is one file: whole, or not at all.
     pub(crate) fn export_file(&self, export: &Export) -> Result<()> {
         let &Export { to: format, ref path, .. } = export;
-        let folder = std::path::absolute(path).cannot("create", path)?.with_file_name("");
-        std::fs::create_dir_all(&folder).cannot("create", &folder)?;
-        let mut builder = tempfile::Builder::new();
-        let staged = builder
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(&folder)
-            .cannot("create", path)?;
-        let mut out = BufWriter::new(staged.as_file());
-        match format {
-            ExportFormat::Parquet => parquet::write(self, &mut out, path)?,
-            ExportFormat::Mtx => matrix_market::write(self, &mut out, path)?,
-            ExportFormat::DglCoo => dgl::write(self, &mut out, path)?,
+        write_whole(path, |out| match format {
+            ExportFormat::Parquet => parquet::write(self, out, path),
+            ExportFormat::Mtx => matrix_market::write(self, out, path),
+            ExportFormat::DglCoo => dgl::write(self, out, path),
             ExportFormat::Distdgl | ExportFormat::Graphbolt => {
                 unreachable!("a dataflow writes these")
             }
-        }
-        out.flush().and_then(|()| staged.as_file().sync_all()).cannot("write", path)?;
-        drop(out);
-        staged.persist(path).map(drop).map_err(io::Error::from).cannot("create", path)
+        })
     }
 }
 

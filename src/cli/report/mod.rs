@@ -1,0 +1,133 @@
+//! `report`: one page of plots about a graph and the run that built it.
+//!
+//! The page has no scripts and names no other file, and its policy forbids both.
+
+mod charts;
+mod html;
+mod page;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Deserialize;
+
+use crate::error::IoContext;
+use crate::store::{
+    IdMap, Numbering, REJECTED_FILE, RUN_FILE, Statistics, check_place, write_whole,
+};
+use crate::{Error, Graph, Manifest, Result};
+
+const REJECTED_ROWS_SHOWN: usize = 10;
+
+#[derive(Args)]
+pub struct Report {
+    /// The graph's folder
+    dir: PathBuf,
+    /// The HTML file to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Replace that file if it exists
+    #[arg(long)]
+    overwrite: bool,
+}
+
+/// All that the page shows.
+struct Facts<'a> {
+    name: String,
+    manifest: &'a Manifest,
+    statistics: Statistics,
+    hubs: Vec<Hub>,
+    rejected: Vec<RejectedRow>,
+    /// A graph is whole without its `run.json`.
+    run: Option<Run>,
+}
+
+struct Hub {
+    id: String,
+    node_type: usize,
+    part: usize,
+    degree: u64,
+}
+
+#[derive(Deserialize)]
+struct RejectedRow {
+    file: String,
+    line: u64,
+    cause: String,
+}
+
+/// What the page takes from `run.json`, which any release may have written.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Run {
+    seconds: f64,
+    processes: u64,
+    workers: u64,
+    device: String,
+    warnings: Vec<String>,
+    stages: Vec<RunStage>,
+    memory_limit_bytes: u64,
+    spilled_bytes: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RunStage {
+    name: String,
+    seconds: f64,
+    peak_memory_bytes: u64,
+}
+
+impl Report {
+    pub fn execute(self) -> Result<()> {
+        let graph = Graph::open(&self.dir)?;
+        check_place(&self.output, self.overwrite)?;
+        let page = page::render(&Facts::of(&graph, &self.dir)?);
+        write_whole(&self.output, |out| {
+            out.write_all(page.as_bytes()).cannot("write", &self.output)
+        })
+    }
+}
+
+impl<'a> Facts<'a> {
+    fn of(graph: &'a Graph, folder: &Path) -> Result<Facts<'a>> {
+        let (manifest, statistics) = (graph.manifest(), graph.statistics()?);
+        let (ids, numbering) = (IdMap::new(graph)?, Numbering::new(manifest));
+        let hub = |&(node, degree): &(u64, u64)| {
+            let block = numbering.block(node);
+            Hub {
+                id: ids.get(node).to_string(),
+                node_type: block.node_type,
+                part: block.part,
+                degree,
+            }
+        };
+        let full_path = folder.canonicalize().cannot("open", folder)?;
+        let has_rejected = manifest.accounting.rows_rejected > 0;
+        Ok(Facts {
+            name: full_path.file_name().unwrap_or_default().to_string_lossy().into(),
+            manifest,
+            hubs: statistics.hubs.iter().map(hub).collect(),
+            statistics,
+            rejected: if has_rejected {
+                first_rejected(&folder.join(REJECTED_FILE))?
+            } else {
+                Vec::new()
+            },
+            run: std::fs::read(folder.join(RUN_FILE))
+                .ok()
+                .and_then(|json| serde_json::from_slice(&json).ok()),
+        })
+    }
+}
+
+fn first_rejected(path: &Path) -> Result<Vec<RejectedRow>> {
+    let lines = BufReader::new(File::open(path).cannot("read", path)?).lines();
+    let parse = |line: std::io::Result<String>| {
+        serde_json::from_str(&line.cannot("read", path)?)
+            .map_err(|error| Error::damaged(path, error))
+    };
+    lines.take(REJECTED_ROWS_SHOWN).map(parse).collect()
+}
