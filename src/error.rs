@@ -59,6 +59,11 @@ pub enum Error {
     #[non_exhaustive]
     BudgetTooSmall { limit: u64, least: u64, workers: usize },
 
+    /// The memory budget has no room for what the locality rule holds of each node.
+    #[error("a memory budget of {} is too small to partition {nodes} nodes by locality: the least is {} MiB, with {workers} worker(s)", ByteSize(*limit), least >> 20)]
+    #[non_exhaustive]
+    TooManyNodes { nodes: u64, limit: u64, least: u64, workers: usize },
+
     /// The system refused memory that the budget allowed.
     #[error("the system refused more memory: {0}")]
     OutOfMemory(io::Error),
@@ -130,6 +135,12 @@ impl Error {
             Error::BudgetTooSmall { least, .. } => {
                 return Some(format!(
                     "pass `--memory {}MiB` or more, or use fewer workers",
+                    least >> 20
+                ));
+            }
+            Error::TooManyNodes { least, workers, .. } => {
+                return Some(format!(
+                    "pass `--memory {}MiB --workers {workers}`, or choose another `--partition`",
                     least >> 20
                 ));
             }

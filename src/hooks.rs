@@ -19,6 +19,11 @@ pub fn min_gpu_rows() -> Option<u64> {
     lever("GRAPHMILL_TEST_GPU_ROWS")?.parse().ok()
 }
 
+/// Replaces the number of attempts at partitioning the coarsest level.
+pub fn partition_attempts() -> Option<u64> {
+    lever("GRAPHMILL_TEST_ATTEMPTS")?.parse().ok()
+}
+
 /// Fails if `GRAPHMILL_TEST_FAULT` is `"HOW POINT WORKER"` for this point and worker.
 pub fn fault_point(point: &str, worker: usize) -> Result<()> {
     let Some(fault) = lever("GRAPHMILL_TEST_FAULT") else { return Ok(()) };

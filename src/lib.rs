@@ -36,6 +36,7 @@
 //! | `formats` | Readers of edge files. |
 //! | [`sparse`] | The operator library: matrices, samplers and products, on any device. |
 //! | `memory` | The budget, and pages that spill. |
+//! | `multilevel` | The partitioner behind `--partition locality`, for one thread or many. |
 //! | `job` | Jobs and configs as written, and the checked plan. |
 //! | `store` | The output: its files, its commit, and reading it back. |
 //! | `cluster` | How processes meet, and fail as one. |
@@ -57,6 +58,7 @@ mod hooks;
 mod huge_pages;
 mod job;
 mod memory;
+mod multilevel;
 mod ops;
 pub mod sparse;
 mod store;
@@ -75,8 +77,8 @@ pub use formats::{
 pub use gpu::GpuError;
 pub use graph::{Dtype, EdgeType, IdType, WeightType};
 pub use job::{
-    Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job, Layout, Masks,
-    Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
+    Balance, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job, Layout,
+    Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
 };
 pub use store::{
     Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,

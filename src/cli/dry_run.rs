@@ -8,7 +8,7 @@ use crate::engine::{Resources, copy_stdin, spill_folder};
 use crate::error::IoContext;
 use crate::formats::{Reading, Rejected, Share};
 use crate::graph::{Batch, Id, Ids, Number};
-use crate::job::{Placement, Plan};
+use crate::job::{Partition, Placement, Plan};
 use crate::store::{Arrays, Direction, IndexType, Options};
 use crate::{Config, Error, Job, Result};
 
@@ -49,6 +49,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
     let switches: String =
         switches.into_iter().filter_map(|(on, name)| on.then_some(name)).collect();
     let layout: Vec<_> = plan.layout.iter().map(text::name).collect();
+    let locality = if plan.partition == Partition::Locality { "partition, " } else { "" };
     let fields = text::fields(&[
         (
             "input",
@@ -78,7 +79,12 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
                 layout.join(", ")
             ),
         ),
-        ("stages", "read, number (exchanges ids), exchange (edges), sort, write, commit".into()),
+        (
+            "stages",
+            format!(
+                "read, number (exchanges ids), {locality}exchange (edges), sort, write, commit"
+            ),
+        ),
         (
             "workers",
             format!(

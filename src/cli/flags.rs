@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::Result;
-use crate::job::{Config, Duplicates, Job, Layout, NodeTable, Order, Partition};
+use crate::job::{Balance, Config, Duplicates, Job, Layout, NodeTable, Order, Partition};
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -35,6 +35,18 @@ pub struct JobFlags {
     /// Which part each node goes to (default: range)
     #[arg(long, ignore_case = true, value_name = "RULE", help_heading = "Output")]
     partition: Option<Partition>,
+    /// For locality: how many times the mean a part may hold (default: 1.03)
+    #[arg(long, value_name = "RATIO", help_heading = "Output")]
+    imbalance: Option<f64>,
+    /// For locality: what to balance besides the nodes, with commas between
+    #[arg(
+        long,
+        ignore_case = true,
+        value_delimiter = ',',
+        value_name = "WHAT",
+        help_heading = "Output"
+    )]
+    balance: Option<Vec<Balance>>,
     /// Take each node's part from a table of id and part, or from DGL's folder of assignments
     #[arg(long, value_name = "PATH", conflicts_with = "partition", help_heading = "Output")]
     assignment: Option<PathBuf>,
@@ -75,7 +87,13 @@ impl JobFlags {
         if self.partition.is_some() || self.assignment.is_some() {
             (output.partition, output.assignment) =
                 (self.partition.unwrap_or_default(), self.assignment);
+            // A flag that chooses another rule also sets aside the file's settings for this one.
+            if output.partition != Partition::Locality {
+                (output.imbalance, output.balance) = (None, Vec::new());
+            }
         }
+        output.imbalance = self.imbalance.or(output.imbalance);
+        output.balance = self.balance.unwrap_or(std::mem::take(&mut output.balance));
         output.path = self.output.or(output.path.take());
         output.parts = self.parts.unwrap_or(output.parts);
         output.layout = self.layout.unwrap_or(std::mem::take(&mut output.layout));

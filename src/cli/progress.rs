@@ -24,7 +24,7 @@ impl Reporter {
     pub fn new() -> Reporter {
         let bar = std::io::stderr().is_terminal().then(|| {
             let style =
-                ProgressStyle::with_template("{msg:8} {wide_bar:.cyan} {percent:>3}% {elapsed:>4}");
+                ProgressStyle::with_template("{msg:9} {wide_bar:.cyan} {percent:>3}% {elapsed:>4}");
             ProgressBar::new(STEPS).with_style(style.expect("the template is valid"))
         });
         Reporter { bar, started: Instant::now(), logged: Mutex::new(Instant::now()) }

@@ -13,6 +13,7 @@ use super::cuts::scale;
 use super::features::Joined;
 use super::nodes::Nodes;
 use super::read::InputFacts;
+use super::worker::Lap;
 use super::write::SortedMatrix;
 use super::{RunRecord, Stage, StageRecord, Summary, Worker};
 use crate::error::IoContext;
@@ -38,7 +39,7 @@ pub struct Written {
 #[derive(Serialize, Deserialize)]
 struct WorkerRecord {
     device: String,
-    stages: Vec<(Stage, f64, u64)>,
+    stages: Vec<Lap>,
     peak_memory_bytes: u64,
     spilled_bytes: u64,
     peak_spill_bytes: u64,
@@ -215,7 +216,7 @@ fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Res
 
 /// Each host has its own unwritten pages, so each process's workers sync all files between them.
 fn sync_files(worker: &Worker, folder: &Path, files: &[(Option<usize>, &str)]) -> Result<()> {
-    let local_workers = worker.peers.count / worker.context.processes;
+    let local_workers = worker.local_workers();
     let folders = (0..worker.plan.parts).map(|part| (Some(part), ""));
     for (part, name) in files
         .iter()
@@ -247,9 +248,14 @@ pub fn record<P>(
         kernel_launches: worker.device.kernel_launches(),
     })?;
     let stage = |at: usize| StageRecord {
-        name: worker.stages[at].0,
-        seconds: all.iter().map(|worker| worker.stages[at].1).fold(0.0, f64::max),
-        shares: all.iter().map(|worker| worker.stages[at].2).collect(),
+        name: worker.stages[at].stage,
+        seconds: all.iter().map(|worker| worker.stages[at].seconds).fold(0.0, f64::max),
+        shares: all.iter().map(|worker| worker.stages[at].share).collect(),
+        peak_memory_bytes: all
+            .iter()
+            .map(|worker| worker.stages[at].peak_memory_bytes)
+            .max()
+            .unwrap_or(0),
     };
     let mut devices: Vec<_> = all.iter().map(|worker| worker.device.as_str()).collect();
     devices.sort_unstable();

@@ -96,6 +96,12 @@ impl Outbox<'_> {
         self.lanes[lane].extend(self.port.pool, values, |page| self.port.send(lane, page))
     }
 
+    /// Appends one value to a lane that holds a column.
+    #[inline]
+    pub fn push<T: Pod>(&mut self, lane: usize, value: T) -> Result<()> {
+        self.lanes[lane].push(self.port.pool, value, |page| self.port.send(lane, page))
+    }
+
     /// Appends to a lane that holds records.
     #[inline]
     pub fn push_record<V: Pod>(&mut self, lane: usize, key: &[u8], value: V) -> Result<()> {

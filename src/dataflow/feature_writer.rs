@@ -113,6 +113,15 @@ fn gather_classes(
     Ok(classes)
 }
 
+/// The keys of the labels that name the training mask, given those that this worker read.
+pub fn training_labels(
+    worker: &mut Worker,
+    ours: Option<&BTreeMap<u64, String>>,
+) -> Result<HashMap<u64, i64>> {
+    let [train, ..] = splits(&gather_classes(worker, ours)?)?;
+    Ok(train)
+}
+
 /// For each mask, the keys of the labels that name it.
 fn splits(classes: &[String]) -> Result<[HashMap<u64, i64>; 3]> {
     let mut masks = [(); 3].map(|()| HashMap::new());

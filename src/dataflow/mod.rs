@@ -18,6 +18,7 @@ mod feature_writer;
 mod features;
 mod join;
 mod link;
+mod locality;
 mod node_key;
 mod nodes;
 mod number;

@@ -82,7 +82,7 @@ pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> 
     meter.show(2, 4);
     if place::is_needed(worker.plan) {
         let provisional = resolve(worker, sorted.clone(), layout, &mut shard, &first_slots)?;
-        let parts = place::place(worker, &shard, &provisional)?;
+        let parts = place::place(worker, &mut shard, &provisional)?;
         let requests = with_parts(worker, sorted, parts)?;
         (sorted, layout) = (worker.shuffle(requests)?, layout.placed());
     }

@@ -3,11 +3,11 @@
 //! Those first numbers are provisional: they run through one part, by type and then in the job's
 //! order. Once each node has its part, all are numbered again.
 
-use super::Worker;
 use super::cuts::scale;
 use super::join::Join;
 use super::nodes::Nodes;
 use super::read::Shard;
+use super::{Stage, Worker, locality};
 use crate::job::{Partition, Plan, Purpose};
 use crate::memory::{Spool, SpoolWriter, for_each_record};
 use crate::{Error, Result};
@@ -18,14 +18,18 @@ pub fn is_needed(plan: &Plan) -> bool {
     match plan.partition {
         Partition::Hash => false,
         Partition::Range => plan.parts > 1 && plan.schema.num_node_types() > 1,
+        Partition::Locality => plan.parts > 1,
         Partition::Assignment => true,
     }
 }
 
 /// The part of each owned node, as a `u16`. The shard's runs and tables have their numbers.
-pub fn place(worker: &mut Worker, shard: &Shard, nodes: &Nodes) -> Result<Spool> {
+pub fn place(worker: &mut Worker, shard: &mut Shard, nodes: &Nodes) -> Result<Spool> {
     let mut parts = SpoolWriter::new(&worker.scratch);
     match worker.plan.partition {
+        Partition::Locality => worker.stage(Stage::Partition, |worker| {
+            locality::place(worker, shard, nodes, &mut parts).map(|arcs| ((), arcs))
+        })?,
         Partition::Assignment => as_assigned(worker, shard, nodes, &mut parts)?,
         Partition::Range | Partition::Hash => by_ranges_of_each_type(worker, nodes, &mut parts)?,
     }

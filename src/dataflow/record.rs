@@ -16,6 +16,8 @@ pub enum Stage {
     Read,
     /// Order the distinct ids and number them. A share is in nodes.
     Number,
+    /// Find parts with few edges between them, in the middle of numbering. A share is in arcs.
+    Partition,
     /// Translate the edges and send them to their buckets. A share is in edges sent.
     Exchange,
     /// Sort and coalesce each bucket. A share is in edges sorted.
@@ -104,4 +106,6 @@ pub struct StageRecord {
     pub seconds: f64,
     /// How much of it each worker did, in the stage's unit.
     pub shares: Vec<u64>,
+    /// The most memory that any process had had resident by its end.
+    pub peak_memory_bytes: u64,
 }

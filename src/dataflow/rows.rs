@@ -46,9 +46,14 @@ impl<'a, P> Worker<'a, P> {
 
     /// `rows` of `width` words, in order of their keys. They take a quarter of the work share.
     pub(super) fn sorted(&self, rows: Spool, width: usize) -> Rows<'a> {
+        self.sorted_pieces(vec![rows], width)
+    }
+
+    /// The same for rows that are already in `pieces`, each with greater keys than the one before.
+    pub(super) fn sorted_pieces(&self, pieces: Vec<Spool>, width: usize) -> Rows<'a> {
         let budget = &self.context.budget;
         Rows {
-            pending: vec![rows],
+            pending: pieces.into_iter().rev().collect(),
             piece_rows: ((budget.work_bytes / 4).min(PIECE_BYTES) / (8 * width + 32)).max(1),
             split_bits: (budget.open_pages / 4).max(2).ilog2().min(MAX_SPLIT_BITS),
             ..self.in_order(Spool::default(), width)

@@ -1,7 +1,10 @@
 //! One worker: its peers, its device, its memory, and the record of what it has done.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, State};
 use super::peers::Peers;
@@ -11,7 +14,7 @@ use crate::cluster::Fate;
 use crate::device::Device;
 use crate::hooks::fault_point;
 use crate::job::Plan;
-use crate::memory::{Budget, Scratch};
+use crate::memory::{Budget, Scratch, peak_resident_bytes};
 use crate::store::Staging;
 
 /// What a process's workers share.
@@ -29,6 +32,8 @@ pub struct Context<'a> {
     pub batch_edges: usize,
     pub device_fallback: Option<String>,
     pub started: Instant,
+    /// Where the leader leaves something for the process's other workers.
+    pub handover: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
 
 /// `P` is the plan of its task.
@@ -38,12 +43,22 @@ pub struct Worker<'a, P = Plan> {
     pub(super) peers: Peers<'a>,
     pub(super) device: Box<dyn Device>,
     pub(super) scratch: Scratch,
-    /// Each stage that has run, with its seconds and this worker's share.
-    pub(super) stages: Vec<(Stage, f64, u64)>,
+    /// Each stage that has run, in the order that they ended.
+    pub(super) stages: Vec<Lap>,
     pub(super) resumed: Vec<Stage>,
 }
 
-/// Reports a stage's progress, if this is the worker that speaks for its process.
+/// How a stage went on one worker.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lap {
+    pub stage: Stage,
+    /// Without those of any stage that ran within it.
+    pub seconds: f64,
+    pub share: u64,
+    pub peak_memory_bytes: u64,
+}
+
+/// Reports a stage's progress, if this is the leader of its process.
 #[derive(Clone, Copy)]
 pub struct Meter<'a>(Option<&'a dyn Progress>, Stage);
 
@@ -72,12 +87,14 @@ impl<'a, P> Worker<'a, P> {
         stage: Stage,
         body: impl FnOnce(&mut Self) -> Result<(T, u64)>,
     ) -> Result<T> {
-        let started = Instant::now();
+        let (started, earlier) = (Instant::now(), self.stages.len());
         self.meter(stage).show(0, 1);
         fault_point(&stage.to_string(), self.peers.index)?;
         let (result, share) = body(self)?;
         self.device.release();
-        self.stages.push((stage, started.elapsed().as_secs_f64(), share));
+        let within: f64 = self.stages[earlier..].iter().map(|lap| lap.seconds).sum();
+        let seconds = started.elapsed().as_secs_f64() - within;
+        self.stages.push(Lap { stage, seconds, share, peak_memory_bytes: peak_resident_bytes() });
         Ok(result)
     }
 
@@ -103,8 +120,17 @@ impl<'a, P> Worker<'a, P> {
     }
 
     pub(super) fn meter(&self, stage: Stage) -> Meter<'a> {
-        let speaks = self.peers.index.is_multiple_of(self.peers.count / self.context.processes);
-        Meter(speaks.then_some(self.context.progress), stage)
+        Meter(self.is_leader().then_some(self.context.progress), stage)
+    }
+
+    /// How many workers each process has.
+    pub(super) fn local_workers(&self) -> usize {
+        self.peers.count / self.context.processes
+    }
+
+    /// Whether this is the first worker of its process.
+    pub(super) fn is_leader(&self) -> bool {
+        self.peers.index.is_multiple_of(self.local_workers())
     }
 
     /// How many edges to hand the device at a time.

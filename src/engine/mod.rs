@@ -203,6 +203,7 @@ impl Runner {
             batch_edges,
             device_fallback,
             started,
+            handover: Default::default(),
         };
         let equipment = devices.into_iter().zip(scratch).collect();
         let summary =

@@ -15,8 +15,12 @@ mod tables;
 
 pub use config::{Config, DeviceChoice};
 pub use export::{Export, ExportFormat};
-pub use options::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Order, Output, Partition};
+pub use options::{
+    Balance, Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Order, Output, Partition,
+};
 pub use plan::Plan;
 pub use scheduler::{Placement, Seat};
 pub use schema::{JoinedTable, Purpose, Schema};
-pub use tables::{MASKS, Masks, Missing, NodeTable, Repeated, SPLIT, Selection, Unmatched};
+pub use tables::{
+    MASKS, Masks, Missing, NodeTable, Repeated, SPLIT, Selection, TRAIN_MASK, Unmatched,
+};

@@ -111,7 +111,7 @@ pub struct GraphOptions {
 }
 
 /// A job file's `[output]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct Output {
@@ -122,6 +122,12 @@ pub struct Output {
     /// Which part each node goes to.
     #[serde(deserialize_with = "any_case")]
     pub partition: Partition,
+    /// For [`Partition::Locality`]: how many times the mean a part may hold. The default is 1.03.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imbalance: Option<f64>,
+    /// For [`Partition::Locality`]: what to balance besides the nodes.
+    #[serde(deserialize_with = "any_case_list", skip_serializing_if = "Vec::is_empty")]
+    pub balance: Vec<Balance>,
     /// In place of a rule: a table of ids and parts, or a folder with a file for each node type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assignment: Option<PathBuf>,
@@ -140,6 +146,8 @@ impl Default for Output {
             path: None,
             parts: 1,
             partition: Partition::default(),
+            imbalance: None,
+            balance: Vec::new(),
             assignment: None,
             layout: vec![Layout::Csr],
             edge_ids: false,
@@ -195,9 +203,24 @@ pub enum Partition {
     Range,
     /// XXH64 of the id, modulo the number of parts.
     Hash,
+    /// Few edges between parts, which have about equal numbers of nodes.
+    Locality,
     /// As [`Output::assignment`] says.
     #[value(skip)]
     Assignment,
+}
+
+/// What [`Partition::Locality`] can spread evenly over the parts, besides the nodes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Balance {
+    /// The input edges that each part gets.
+    Edges,
+    /// The nodes of each type.
+    Types,
+    /// The nodes of `train_mask`.
+    Train,
 }
 
 /// A set of arrays that each part holds.

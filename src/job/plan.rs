@@ -1,11 +1,14 @@
 //! A job, checked against its inputs: all that the dataflow needs to know of what to compute.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Partition, Schema};
+use super::{Balance, Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Output, Partition, Schema};
 use crate::formats::{STDIN, Sources};
 use crate::graph::{Merge, WeightType};
-use crate::{Error, Result};
+use crate::{Error, Result, multilevel};
+
+const DEFAULT_IMBALANCE: f64 = 1.03;
 
 /// What to compute. Making one reads the start of each input, and nothing else.
 pub struct Plan {
@@ -15,6 +18,9 @@ pub struct Plan {
     pub output: PathBuf,
     pub parts: usize,
     pub partition: Partition,
+    pub imbalance: f64,
+    /// In a fixed order, and without repeats.
+    pub balance: Vec<Balance>,
     /// In a fixed order, and without repeats.
     pub layout: Vec<Layout>,
     pub edge_ids: bool,
@@ -67,7 +73,31 @@ impl Job {
                 "set `assignment` to its path",
             ));
         }
-        Ok(())
+        self.check_locality()
+    }
+
+    fn check_locality(&self) -> Result<()> {
+        let Output { parts, partition, imbalance, ref balance, .. } = self.output;
+        let (problem, help) = match imbalance {
+            _ if partition != Partition::Locality
+                && (imbalance.is_some() || !balance.is_empty()) =>
+            {
+                (
+                    "`imbalance` and `balance` apply only to the locality rule".into(),
+                    "pass `--partition locality`, or leave them out".into(),
+                )
+            }
+            Some(ratio) if !(1.0..=2.0).contains(&ratio) => (
+                format!("an imbalance of {ratio} is not from 1 to 2"),
+                "give the largest part over the mean, such as 1.03".into(),
+            ),
+            _ if partition == Partition::Locality && parts > multilevel::MAX_PARTS => (
+                format!("the locality rule cannot make {parts} parts"),
+                format!("choose up to {}, or another rule", multilevel::MAX_PARTS),
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::Invalid { problem, help })
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
@@ -93,6 +123,13 @@ impl Plan {
         let mut layout = job.output.layout.clone();
         layout.sort();
         layout.dedup();
+        let balance = Vec::from_iter(BTreeSet::from_iter(job.output.balance.iter().copied()));
+        if balance.contains(&Balance::Train) && !schema.has_training_nodes() {
+            return Err(Error::invalid(
+                "the job balances training nodes, but has none",
+                "give it [[masks]] with `train`, or a node table with a `split` or a `train_mask` column",
+            ));
+        }
         let parts = job.output.parts;
         let partition =
             job.output.assignment.as_ref().map_or(job.output.partition, |_| Partition::Assignment);
@@ -105,6 +142,8 @@ impl Plan {
             output,
             parts,
             partition,
+            imbalance: job.output.imbalance.unwrap_or(DEFAULT_IMBALANCE),
+            balance,
             layout,
             edge_ids,
             weight_type,

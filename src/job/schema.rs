@@ -6,9 +6,9 @@ use std::path::Path;
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::tables::{MASKS, SPLIT};
+use super::tables::{MASKS, SPLIT, TRAIN_MASK};
 use super::{Job, Missing, NodeTable, Repeated, Selection, Unmatched};
-use crate::formats::{Column, Feature, FeatureFiles, Input, Sources};
+use crate::formats::{Column, Feature, FeatureFiles, Field, Input, Sources};
 use crate::graph::{Dtype, EdgeType};
 use crate::{Error, Result};
 
@@ -63,6 +63,15 @@ pub struct Fraction {
     pub node_type: u8,
     pub seed: u64,
     pub draws: Range<f64>,
+}
+
+impl JoinedTable {
+    /// The files with a column that marks the training nodes, and its place among their fields.
+    pub fn training_column(&self) -> Option<(&FeatureFiles, usize)> {
+        let marks =
+            |field: &Field| field.name == SPLIT || (field.name == TRAIN_MASK && !field.is_label);
+        self.features.iter().find_map(|files| Some((files, files.fields.iter().position(marks)?)))
+    }
 }
 
 impl Fraction {
@@ -144,6 +153,14 @@ impl Schema {
 
     pub fn has_edge_features(&self) -> bool {
         self.edge_tables.iter().any(|table| !table.features.is_empty())
+    }
+
+    pub fn has_training_nodes(&self) -> bool {
+        let marks = |table: &JoinedTable| {
+            table.purpose == Purpose::Mask(TRAIN_MASK) || table.training_column().is_some()
+        };
+        self.fractions.iter().any(|mask| mask.name == TRAIN_MASK)
+            || self.node_tables.iter().any(marks)
     }
 
     pub fn num_tables(&self) -> usize {

@@ -154,7 +154,8 @@ pub struct Masks {
 }
 
 /// The names of the masks, as DGL expects them.
-pub const MASKS: [&str; 3] = ["train_mask", "val_mask", "test_mask"];
+pub const MASKS: [&str; 3] = [TRAIN_MASK, "val_mask", "test_mask"];
+pub const TRAIN_MASK: &str = "train_mask";
 
 impl Masks {
     pub(super) fn selections(&self) -> impl Iterator<Item = (&'static str, &Selection)> {

@@ -16,6 +16,8 @@ const PROCESS_BYTES: usize = 16 * MIB;
 const WORKER_BYTES: usize = 12 * MIB;
 /// The least share for a worker's tables that gets through a batch of long ids.
 const LEAST_WORK: usize = 6 * MIB;
+/// A worker's tables count their entries in 32 bits.
+const MOST_WORK: usize = 2048 * MIB;
 /// Keys, weights and edge ids.
 const EDGE_COLUMNS: usize = 3;
 
@@ -33,6 +35,7 @@ pub struct Tenants {
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub limit: u64,
+    pub tenants: Tenants,
     /// For each worker's id table, run of records or bucket of edges: one at a time.
     pub work_bytes: usize,
     /// How many pages each worker may be filling at once.
@@ -59,13 +62,24 @@ impl Budget {
         (self.resident_pages * PAGE_BYTES) as u64
     }
 
-    fn divide(limit: u64, Tenants { workers, processes, other_bytes }: Tenants) -> Option<Budget> {
+    /// The least limit, and number of workers, at which a process's work shares add up to `bytes`.
+    pub fn least_for_work(&self, bytes: usize) -> (u64, usize) {
+        let workers = self.tenants.workers.max(bytes.div_ceil(MOST_WORK));
+        let suffices = |&limit: &u64| {
+            Self::divide(limit, Tenants { workers, ..self.tenants })
+                .is_some_and(|budget| workers * budget.work_bytes >= bytes)
+        };
+        ((1..).map(|mib| mib * MIB as u64).find(suffices).unwrap_or(u64::MAX), workers)
+    }
+
+    fn divide(limit: u64, tenants: Tenants) -> Option<Budget> {
+        let Tenants { workers, processes, other_bytes } = tenants;
         // Timely keeps a 1 MiB slab and a spare for each link's receiver and each worker's sender.
         let links = (processes - 1) * (workers + 1) * 2 * MIB;
         let fixed = PROCESS_BYTES + other_bytes + links + workers * WORKER_BYTES;
         let share = usize::try_from(limit).unwrap_or(usize::MAX).checked_sub(fixed)? / workers;
 
-        let work_bytes = (share / 2).min(2048 * MIB);
+        let work_bytes = (share / 2).min(MOST_WORK);
         let open_pages = (share / 5).min(2048 * MIB) / PAGE_BYTES;
         // At worst, every worker of the cluster sends to this process while its own send too.
         let senders = workers * processes + workers;
@@ -78,6 +92,7 @@ impl Budget {
             && epoch_bytes >= PAGE_BYTES;
         workable.then_some(Budget {
             limit,
+            tenants,
             work_bytes,
             open_pages,
             epoch_pages: epoch_bytes / PAGE_BYTES,

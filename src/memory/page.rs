@@ -169,6 +169,18 @@ impl Filler {
         Ok(())
     }
 
+    /// Appends one value to a column, faster than [`Filler::extend`] does.
+    #[inline]
+    pub fn push<T: Pod>(
+        &mut self,
+        pool: &Arc<Pool>,
+        value: T,
+        emit: impl FnOnce(Page) -> Result<()>,
+    ) -> Result<()> {
+        self.with_room(pool, size_of::<T>(), emit)?.append(bytemuck::bytes_of(&value));
+        Ok(())
+    }
+
     /// The open page, after making sure that it has room for `bytes` more.
     #[inline]
     pub(super) fn with_room(

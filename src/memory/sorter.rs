@@ -214,9 +214,9 @@ mod tests {
         records.iter().try_for_each(|(key, value)| writer.push_record(key, *value)).unwrap();
         let spool = writer.finish().unwrap();
 
+        let tenants = crate::memory::Tenants { workers: 1, processes: 1, other_bytes: 0 };
         for work_bytes in [1, 600_000, 1 << 30] {
-            let budget =
-                Budget { limit: 0, work_bytes, open_pages: 0, epoch_pages: 0, resident_pages: 0 };
+            let budget = Budget { work_bytes, ..Budget::new(1 << 30, tenants).unwrap() };
             let mut sorter = Sorter::<u32>::new(&scratch, &budget);
             spool.clone().for_each(|page| sorter.push(page)).unwrap();
             let mut sorted = Vec::new();

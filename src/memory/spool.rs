@@ -87,6 +87,12 @@ impl SpoolWriter {
         self.filler.extend(self.scratch.pool(), values, |page| self.shelf.put(page, &self.scratch))
     }
 
+    /// Appends one value to a column.
+    #[inline]
+    pub fn push<T: Pod>(&mut self, value: T) -> Result<()> {
+        self.filler.push(self.scratch.pool(), value, |page| self.shelf.put(page, &self.scratch))
+    }
+
     /// Appends a page as it is.
     pub fn push_page(&mut self, page: Page) -> Result<()> {
         self.shelf.put(page, &self.scratch)

@@ -20,3 +20,4 @@ pub use flatten::{Flattener, flat_key, group};
 pub use hash::{hash_id, hash_seeded};
 pub use intern::TextTable;
 pub use reindex::IdTable;
+pub use table::{mix, prefetch};

@@ -139,6 +139,7 @@ pub fn mix(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// Starts to load the memory at `address`, which may be anything, into the cache.
 #[inline]
 pub fn prefetch(address: *const u8) {
     // SAFETY: a prefetch is a hint that cannot fault, and SSE is part of x86-64.

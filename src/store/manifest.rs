@@ -11,7 +11,7 @@ use super::{Direction, Domain, JoinAccounting, StoredFeature};
 use crate::error::IoContext;
 use crate::formats::MAX_FEATURE_BYTES;
 use crate::graph::{EdgeType, IdType, WeightType};
-use crate::job::{Duplicates, Layout, Order, Partition, Plan};
+use crate::job::{Balance, Duplicates, Layout, Order, Partition, Plan};
 use crate::{Error, Result};
 
 /// The newest format that this release reads, and the one that it writes.
@@ -83,6 +83,10 @@ pub struct Options {
     pub duplicates: Duplicates,
     pub order: Order,
     pub partition: Partition,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imbalance: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub balance: Vec<Balance>,
     pub layout: Vec<Layout>,
     pub edge_ids: bool,
 }
@@ -96,6 +100,8 @@ impl Options {
             duplicates: plan.graph.duplicates,
             order: plan.graph.order,
             partition: plan.partition,
+            imbalance: (plan.partition == Partition::Locality).then_some(plan.imbalance),
+            balance: plan.balance.clone(),
             layout: plan.layout.clone(),
             edge_ids: plan.edge_ids,
         }

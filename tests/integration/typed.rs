@@ -38,7 +38,7 @@ const ACTS: [&str; 3] = ["buys", "rates", "views"];
 const TIERS: [&str; 3] = ["gold", "iron", "lead"];
 
 /// Writes the shop. Returns each edge by its type and ends, with its first row.
-fn shop(sandbox: &Sandbox) -> BTreeMap<(String, String, String), u64> {
+pub fn shop(sandbox: &Sandbox) -> BTreeMap<(String, String, String), u64> {
     let (mut random, mut edges) = (Random::new(1), BTreeMap::new());
     let (mut acts, mut follows) = (String::from("user,act,item,row,note\n"), String::new());
     for row in 0..4000 {
