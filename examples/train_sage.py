@@ -72,7 +72,9 @@ def accuracy(graph: dgl.distributed.DistGraph, fanout: int) -> float:
     for _ in range(8):
         for seeds in train[torch.randperm(len(train))].split(250):
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(predict(seeds), graph.ndata["topic"][seeds]).backward()
+            torch.nn.functional.cross_entropy(
+                predict(seeds), graph.ndata["topic"][seeds]
+            ).backward()
             optimizer.step()
     return float((predict(test).argmax(1) == graph.ndata["topic"][test]).float().mean())
 

@@ -96,7 +96,10 @@ def describe(config, part, node_ids, edge_ids):
     if dgl.NTYPE in graph.ndata:
         assert [book.ntypes[kind] for kind in graph.ndata[dgl.NTYPE]] == [n[0] for n in nodes]
         assert [relations[kind] for kind in graph.edata[dgl.ETYPE]] == [e[0] for e in edges]
-    inner_nodes, inner_edges = graph.ndata["inner_node"].tolist(), graph.edata["inner_edge"].tolist()
+    inner_nodes, inner_edges = (
+        graph.ndata["inner_node"].tolist(),
+        graph.edata["inner_edge"].tolist(),
+    )
     ends = [[nodes[at] for at in column] for column in graph.edges()]
     found = {
         "nodes": sorted(zip(nodes, inner_nodes, graph.ndata["part_id"].tolist(), strict=True)),
@@ -104,7 +107,9 @@ def describe(config, part, node_ids, edge_ids):
     }
     for data, items, inner in ((node_data, nodes, inner_nodes), (edge_data, edges, inner_edges)):
         for key, values in data.items():
-            owned = [i for i, k in zip(items, inner, strict=True) if k and i[0] == key.split("/")[0]]
+            owned = [
+                i for i, k in zip(items, inner, strict=True) if k and i[0] == key.split("/")[0]
+            ]
             found[key] = (values.dtype, dict(zip(owned, values.tolist(), strict=True)))
     return found
 

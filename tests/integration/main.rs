@@ -12,6 +12,7 @@ mod memory;
 mod model;
 mod random;
 mod sparse;
+mod releases;
 mod stored;
 mod support;
 mod typed;
