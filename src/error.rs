@@ -35,20 +35,10 @@ pub enum Error {
     #[error("the weights of a repeated edge add up to more than their type can hold")]
     SumOverflow,
 
-    /// A table of features has no row for a node.
-    #[error("{table} has no row for the node {id:?}")]
+    /// A table of nodes does not match the graph.
+    #[error("{table} {problem} {id:?}")]
     #[non_exhaustive]
-    MissingRow { table: String, id: String },
-
-    /// A table of features has several rows for a node.
-    #[error("{table} has more than one row for the node {id:?}")]
-    #[non_exhaustive]
-    RepeatedRow { table: String, id: String },
-
-    /// A table of nodes has a row whose id is in no edge.
-    #[error("{table} has a row for {id:?}, which is not a node of the graph")]
-    #[non_exhaustive]
-    UnmatchedRow { table: String, id: String },
+    TableMismatch { table: String, problem: &'static str, id: String, help: &'static str },
 
     /// A GPU was unusable, or failed part-way.
     #[error(transparent)]
@@ -146,15 +136,7 @@ impl Error {
             }
             Error::Invalid { help, .. } => help,
             Error::SumOverflow => "pass `--weight-type f64`, or choose another `--duplicates` rule",
-            Error::MissingRow { .. } => {
-                "add one, or set `missing = \"zero\"` in its [[nodes]] table"
-            }
-            Error::RepeatedRow { .. } => {
-                "remove the others, or set `repeated = \"first\"` or `\"last\"` in its [[nodes]] table"
-            }
-            Error::UnmatchedRow { .. } => {
-                "remove it, or set `unmatched = \"keep\"` or `\"drop\"` in a [[nodes]] table"
-            }
+            Error::TableMismatch { help, .. } => help,
             Error::OutOfMemory(_) => "pass a smaller `--memory`",
             Error::Spill { .. } => {
                 "pass `--temp-dir` with a folder that has room, or a larger `--memory`"

@@ -52,6 +52,8 @@ impl Build {
     }
 
     fn execute_over(self, mut job: Job) -> Result<()> {
+        let flags = Input { paths: Vec::new(), ..self.input.clone() };
+        job.edges.iter_mut().for_each(|edges| edges.overlay(flags.clone()));
         job.input.overlay(self.input);
         self.job.apply(&mut job);
         let config = self.place.config()?;

@@ -50,7 +50,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
         switches.into_iter().filter_map(|(on, name)| on.then_some(name)).collect();
     let layout: Vec<_> = plan.layout.iter().map(text::name).collect();
     let locality = if plan.partition == Partition::Locality { "partition, " } else { "" };
-    let fields = text::fields(&[
+    let mut fields = vec![
         (
             "input",
             format!(
@@ -102,9 +102,30 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
                 ByteSize(resources.budget.limit)
             ),
         ),
-        ("disk", format!("at most about {} of output, besides the ids; {spill}", ByteSize(stored))),
-    ]);
-    Ok(format!("{fields}\nfirst rows\n{}", first_rows(&plan)?))
+        (
+            "disk",
+            format!(
+                "at most about {} of edges, besides ids and features; {spill}",
+                ByteSize(stored)
+            ),
+        ),
+    ];
+    let types = plan.schema.edge_tables.iter().filter_map(|table| table.edge_type.as_ref());
+    fields.extend(types.map(|edge_type| ("type", edge_type.to_string())));
+    fields.extend(plan.schema.features().flat_map(|files| &files.fields).map(|field| {
+        let values = if field.is_label {
+            "labels".into()
+        } else {
+            format!("{} x {}", field.len(), field.dtype)
+        };
+        ("feature", format!("{}: {values}, {} a row", field.name, ByteSize(field.bytes() as u64)))
+    }));
+    fields.extend(
+        job.exports.iter().map(|export| {
+            ("export", format!("{}: {}", export.path.display(), text::name(export.to)))
+        }),
+    );
+    Ok(format!("{}\nfirst rows\n{}", text::fields(&fields), first_rows(&plan)?))
 }
 
 /// The bytes that the edges take on their way, and when stored if none merge.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::Result;
 use crate::job::{Balance, Config, Duplicates, Job, Layout, NodeTable, Order, Partition};
+use crate::{Column, Result};
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -63,6 +63,9 @@ pub struct JobFlags {
     /// A table of node features: an id, and a feature in each other column
     #[arg(long, value_name = "FILE", help_heading = "Graph")]
     node_table: Vec<PathBuf>,
+    /// Its column of ids (default: one with a name like `id`)
+    #[arg(long, value_name = "COLUMN", requires = "node_table", help_heading = "Graph")]
+    node_id: Option<Column>,
     /// Add the reverse of every edge but self loops, before duplicates merge
     #[arg(long, help_heading = "Graph")]
     undirected: bool,
@@ -83,7 +86,11 @@ pub struct JobFlags {
 impl JobFlags {
     pub fn apply(self, Job { graph, output, nodes, exports, .. }: &mut Job) {
         exports.iter_mut().for_each(|export| export.overwrite |= self.overwrite);
-        nodes.extend(self.node_table.into_iter().map(|path| NodeTable::new([path])));
+        nodes.extend(
+            self.node_table
+                .into_iter()
+                .map(|path| NodeTable { id: self.node_id.clone(), ..NodeTable::new([path]) }),
+        );
         if self.partition.is_some() || self.assignment.is_some() {
             (output.partition, output.assignment) =
                 (self.partition.unwrap_or_default(), self.assignment);

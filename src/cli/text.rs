@@ -51,7 +51,15 @@ pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
                 .map(HumanCount);
         let counts =
             format!("{read} read, {unmatched} in no edge, {missing} missing, {repeated} repeated");
-        fields.push(("table", format!("{}{}: {counts}", of_type(table.node_type), table.holds)));
+        let filled = if table.gaps_filled > 0 {
+            format!(", {} filled", count(table.gaps_filled, "gap"))
+        } else {
+            String::new()
+        };
+        fields.push((
+            "table",
+            format!("{}{}: {counts}{filled}", of_type(table.node_type), table.holds),
+        ));
     }
     fields
 }

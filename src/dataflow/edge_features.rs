@@ -61,23 +61,29 @@ pub fn write(
             let (mut requests, rows) =
                 (worker.sorted(requests.clone(), 2), input.rows_of(index, worker.peers.index));
             let (mut answer, mut labels, mut row) =
-                (Row::new(files.width), Labels::new(), rows.start);
+                (Row::new(files.width), Labels::default(), rows.start);
             let answers = worker.route(|outbox| {
-                files.read(input.start, rows, &mut labels, &mut |features| {
-                    // A row that cannot be read matters only if some edge asks for it.
-                    let (features, mut problem) =
-                        features.map_or_else(|error| (&[][..], Some(error)), |bytes| (bytes, None));
-                    while let Some(&[_, place]) = requests.next_if(|asked| asked == row)? {
-                        problem.take().map_or(Ok(()), Err)?;
-                        outbox
-                            .extend(owner(&worker_starts, place), answer.fill(place, features))?;
-                    }
-                    row += 1;
-                    Ok(())
-                })
+                files
+                    .read(input.start, rows, &mut labels, &mut |features| {
+                        // A row that cannot be read matters only if some edge asks for it.
+                        let (features, mut problem) = features
+                            .map_or_else(|error| (&[][..], Some(error)), |bytes| (bytes, None));
+                        let mut is_used = false;
+                        while let Some(&[_, place]) = requests.next_if(|asked| asked == row)? {
+                            problem.take().map_or(Ok(()), Err)?;
+                            is_used = true;
+                            outbox.extend(
+                                owner(&worker_starts, place),
+                                answer.fill(place, features),
+                            )?;
+                        }
+                        row += 1;
+                        Ok(is_used)
+                    })
+                    .map(drop)
             })?;
             drop(requests);
-            let outputs = edges.outputs(worker, &files.fields, &labels)?;
+            let outputs = edges.outputs(worker, files, &labels)?;
             let mut writer = FeatureWriter::new(
                 folder,
                 &edges,

@@ -1,15 +1,15 @@
 //! Writes consecutive rows of features into the arrays of the parts that they belong to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
 use super::Worker;
 use super::nodes::owner;
 use super::write::part_folder;
-use crate::formats::{Field, Labels, label_key};
+use crate::formats::{FeatureFiles, Labels, label_key};
 use crate::graph::Dtype;
-use crate::job::{MASKS, SPLIT};
+use crate::job::MASKS;
 use crate::store::{Domain, FileWriter, HEADER_BYTES, StoredFeature, npy_header};
 use crate::{Error, Result};
 
@@ -44,15 +44,15 @@ impl Owner {
         Output { feature: self.feature(name, Dtype::U8), bytes: 0..1, by_label: None }
     }
 
-    /// The arrays for rows of `fields`, given the labels that this worker read.
+    /// The arrays for the rows of `files`, given the labels that this worker read.
     pub fn outputs(
         &self,
         worker: &mut Worker,
-        fields: &[Field],
+        files: &FeatureFiles,
         labels: &Labels,
     ) -> Result<Vec<Output>> {
-        let mut outputs = Vec::new();
-        for (index, field) in fields.iter().enumerate() {
+        let (mut outputs, labels) = (Vec::new(), gather_labels(worker, files, labels)?);
+        for (index, field) in files.fields.iter().enumerate() {
             let bytes = field.offset..field.offset + field.bytes();
             let mut feature = StoredFeature {
                 shape: field.shape.clone(),
@@ -62,8 +62,8 @@ impl Owner {
                 outputs.push(Output { feature, bytes, by_label: None });
                 continue;
             }
-            let classes = gather_classes(worker, labels.get(&index))?;
-            if field.name == SPLIT {
+            let classes = labels.classes(index);
+            if field.is_split {
                 let masks = MASKS.into_iter().zip(splits(&classes)?);
                 outputs.extend(masks.map(|(name, keys)| Output {
                     bytes: bytes.clone(),
@@ -93,24 +93,13 @@ impl Owner {
     }
 }
 
-/// The names of every worker's labels, in order of their bytes.
-fn gather_classes(
-    worker: &mut Worker,
-    ours: Option<&BTreeMap<u64, String>>,
-) -> Result<Vec<String>> {
-    let ours: Vec<_> = ours.into_iter().flat_map(BTreeMap::values).cloned().collect();
-    let mut classes = worker.peers.gather(&ours)?.concat();
-    classes.sort_unstable();
-    classes.dedup();
-    if classes.len() > crate::formats::MAX_CLASSES {
-        let problem =
-            format!("a feature has {} different labels, such as {:?}", classes.len(), classes[0]);
-        return Err(Error::invalid(
-            problem,
-            "list the `features` to keep, and leave free text out",
-        ));
+/// Every worker's labels. Only the first worker holds them all before they are merged.
+fn gather_labels(worker: &mut Worker, files: &FeatureFiles, ours: &Labels) -> Result<Labels> {
+    let mut merged = Labels::default();
+    for labels in worker.peers.gather_on_first(ours)? {
+        merged.extend(files, labels)?;
     }
-    Ok(classes)
+    Ok(worker.peers.gather(&merged)?.swap_remove(0))
 }
 
 /// The keys of the labels that name the training mask, given those that this worker read.

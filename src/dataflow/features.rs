@@ -1,5 +1,6 @@
 //! The stage that stores features and masks, once every node and edge has its place.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::commit::Written;
@@ -9,7 +10,8 @@ use super::nodes::{Nodes, starts};
 use super::{Stage, Worker, edge_features};
 use crate::Result;
 use crate::formats::FeatureFiles;
-use crate::job::{JoinedTable, Purpose};
+use crate::job::Purpose;
+use crate::memory::{Spool, SpoolWriter};
 use crate::store::{Domain, JoinAccounting, StoredFeature};
 
 /// What the stage has stored.
@@ -18,6 +20,8 @@ pub struct Joined {
     pub features: Vec<StoredFeature>,
     pub tables: Vec<JoinAccounting>,
     bytes: u64,
+    /// For each node type, whether each owned node is in one of the masks listed so far.
+    marked: BTreeMap<u8, Spool>,
 }
 
 impl Joined {
@@ -35,11 +39,11 @@ pub fn join_and_write(worker: &mut Worker, written: &Written, folder: &Path) -> 
         return Ok(joined);
     }
     worker.stage(Stage::Features, |worker| {
-        for (index, table) in schema.all_joined() {
+        for (index, _) in schema.all_joined() {
             worker
                 .meter(Stage::Features)
                 .show(joined.tables.len() as u64, schema.num_tables() as u64);
-            write_table(worker, written, index, table, folder, &mut joined)?;
+            write_table(worker, written, index, folder, &mut joined)?;
         }
         for mask in &schema.fractions {
             let owner = node_owner(worker, &written.nodes, mask.node_type);
@@ -56,48 +60,72 @@ pub fn join_and_write(worker: &mut Worker, written: &Written, folder: &Path) -> 
     })
 }
 
+/// Joins one table, stores what it holds, and accounts for its rows.
 fn write_table(
     worker: &mut Worker,
-    Written { nodes, input, .. }: &Written,
+    written: &Written,
     index: usize,
-    table: &JoinedTable,
     folder: &Path,
     joined: &mut Joined,
 ) -> Result<()> {
+    let (Written { nodes, input, .. }, schema) = (written, &worker.plan.schema);
+    let table = schema.joined(index).expect("it is a table of nodes");
     let (holds, groups): (_, Vec<Option<&FeatureFiles>>) = match table.purpose {
+        Purpose::Features if table.features.is_empty() => ("ids", vec![None]),
         Purpose::Features => ("features", table.features.iter().map(Some).collect()),
         Purpose::Mask(name) => (name, vec![None]),
         Purpose::Assignment => ("assignment", Vec::new()),
     };
-    let (owner, mut counts) = (node_owner(worker, nodes, table.node_type), vec![0; 2]);
-    for files in groups {
-        let mut join = Join::new(worker, input, nodes, index, files)?;
-        let mut writer = match files {
-            Some(files) => node_writer(
-                folder,
-                &owner,
-                owner.outputs(worker, &files.fields, &join.labels)?,
-                files.width,
-                nodes,
-            ),
-            None => node_writer(folder, &owner, vec![owner.mask(holds)], 1, nodes),
-        };
-        join.for_each(nodes, |_, row| match (row, files) {
-            (Some(_), None) => writer.push(&[1]),
-            _ => writer.push(row.unwrap_or_default()),
-        })?;
-        joined.add(worker, writer)?;
-        counts = worker.peers.add_up(&[join.missing_rows, join.repeated_rows])?;
-    }
-    joined.tables.push(JoinAccounting {
+    let mut accounting = JoinAccounting {
         holds: holds.into(),
         node_type: table.node_type.into(),
         rows_read: input.num_rows(index),
-        unmatched_ids: input.listed[joined.tables.len()].unmatched,
-        missing_rows: counts[0],
-        repeated_rows: counts[1],
-    });
+        unmatched_ids: input.listed[index - schema.edge_tables.len()].unmatched,
+        ..JoinAccounting::default()
+    };
+    let owner = node_owner(worker, nodes, table.node_type);
+    for files in groups {
+        let mut join = Join::new(worker, input, nodes, index, files)?;
+        if let Purpose::Mask(name) = table.purpose {
+            write_mask(worker, &mut join, name, nodes, folder, joined)?;
+        } else if let Some(files) = files {
+            let outputs = owner.outputs(worker, files, &join.labels)?;
+            let mut writer = node_writer(folder, &owner, outputs, files.width, nodes);
+            join.for_each(nodes, |_, row| writer.push(row.unwrap_or_default()))?;
+            joined.add(worker, writer)?;
+        } else {
+            join.for_each(nodes, |_, _| Ok(()))?;
+        }
+        join.account(worker, &mut accounting)?;
+    }
+    joined.tables.push(accounting);
     Ok(())
+}
+
+/// Stores the mask of the nodes that a table lists, none of which may be in an earlier one.
+fn write_mask(
+    worker: &Worker,
+    join: &mut Join,
+    name: &str,
+    nodes: &Nodes,
+    folder: &Path,
+    joined: &mut Joined,
+) -> Result<()> {
+    let (table, mut marked) = (join.table, SpoolWriter::new(&worker.scratch));
+    let mut earlier =
+        worker.in_order(joined.marked.remove(&table.node_type).unwrap_or_default(), 1);
+    let owner = node_owner(worker, nodes, table.node_type);
+    let mut writer = node_writer(folder, &owner, vec![owner.mask(name)], 1, nodes);
+    join.for_each(nodes, |id, row| {
+        let (is_listed, is_taken) = (row.is_some(), earlier.next()? == Some(&[1]));
+        if is_listed && is_taken {
+            return Err(table.mismatch("and another mask both list the node", id, ""));
+        }
+        marked.extend(&[u64::from(is_listed || is_taken)])?;
+        writer.push(&[is_listed.into()])
+    })?;
+    joined.marked.insert(table.node_type, marked.finish()?);
+    joined.add(worker, writer)
 }
 
 fn node_owner(worker: &Worker, nodes: &Nodes, node_type: u8) -> Owner {

@@ -17,13 +17,13 @@ use super::read::{Listed, Shard};
 use super::run::{Run, Usage};
 use super::shuffle::Unsorted;
 use super::{Stage, Worker, cuts, place};
+use crate::Result;
 use crate::cluster::Fate;
 use crate::graph::{Id, IdType};
 use crate::job::{JoinedTable, Order, Partition, Schema, Unmatched};
 use crate::memory::{Column, Records, Sorted, Spool, SpoolWriter, for_each_record};
 use crate::ops::hash_id;
 use crate::store::Direction;
-use crate::{Error, Result};
 
 /// A worker's edges with their nodes' numbers, and the nodes that it owns.
 #[derive(Serialize, Deserialize)]
@@ -189,8 +189,10 @@ fn enumerate(
                 .filter_map(|table| schema.joined(table))
                 .find(|table| table.unmatched == Unmatched::Fail);
             if let Some(table) = strict {
-                let id = Id::from_stored(layout.id_type, layout.id(key, &mut [0; 8])).to_string();
-                return Err(Error::UnmatchedRow { table: table.name.clone(), id });
+                let rule = "remove it, or set `unmatched` to \"keep\" or \"drop\"";
+                let mut integer = [0; 8];
+                let id = Id::from_stored(layout.id_type, layout.id(key, &mut integer));
+                return Err(table.mismatch("names a node that the graph does not have:", id, rule));
             }
             return requests
                 .iter()

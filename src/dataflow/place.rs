@@ -92,7 +92,7 @@ fn as_assigned(
                     );
                     return Err(Error::invalid(
                         problem,
-                        "pass `--parts` with their number; they count from 0",
+                        "parts count from 0, and `--parts` gives their number",
                     ));
                 }
                 parts.extend(&[part as u16])

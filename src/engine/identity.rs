@@ -34,7 +34,8 @@ pub fn of_export(graph: &Graph, export: &Export) -> Aspects {
         ("inputs".into(), format!("the graph with manifest {manifest:016x}")),
         (
             "option export".into(),
-            json!([json!(export.to), export.graphbolt, export.no_weights]).to_string(),
+            json!([json!(export.to), export.graphbolt, export.no_weights, export.labels])
+                .to_string(),
         ),
     ])
 }

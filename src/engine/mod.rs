@@ -17,7 +17,7 @@ use task::{Planned, Task};
 
 use crate::cluster::{self, ClusterError, Fate, LocalRanks, Meeting, Monitor, Secret};
 use crate::dataflow::{Checkpoint, Context, Crew, Progress, Summary};
-use crate::job::{Config, DeviceChoice, Export, ExportFormat, Job, Placement, Seat};
+use crate::job::{Config, DeviceChoice, Export, Job, Placement, Seat};
 use crate::memory::{Pool, Scratch};
 use crate::store::{self, Contents, Graph, Staging};
 use crate::{Error, Result};
@@ -89,7 +89,13 @@ impl Runner {
             job.exports.iter().try_for_each(|export| require_free(export, output))?;
         }
         let summary = self.perform(&Task::Build(Box::new(job.clone())), config)?;
-        job.exports.iter().try_for_each(|export| self.export(output, export, config))?;
+        // Rank 0 writes files alone, so those come last, when nobody waits for it.
+        let (folders, files): (Vec<_>, Vec<_>) =
+            job.exports.iter().partition(|export| export.to.is_folder());
+        folders
+            .into_iter()
+            .chain(files)
+            .try_for_each(|export| self.export(output, export, config))?;
         Ok(summary)
     }
 
@@ -248,10 +254,10 @@ fn require_free(export: &Export, graph: &Path) -> Result<()> {
             export.path.display()
         );
         Err(Error::invalid(problem, "put the export beside the graph"))
-    } else if export.graphbolt && export.to != ExportFormat::Distdgl {
+    } else if let Some(option) = export.stray_option() {
         Err(Error::invalid(
-            "only DistDGL partitions can also be stored for GraphBolt",
-            "export to distdgl, or leave `graphbolt` out",
+            format!("`{option}` does not apply to this format of export"),
+            "leave it out",
         ))
     } else if export.to.is_folder() {
         Contents::Export.require_replaceable(&export.path, export.overwrite)

@@ -1,9 +1,7 @@
 //! Chooses the columns to read, by the same rules for every format.
 
 use std::fmt;
-use std::num::NonZeroUsize;
 
-use super::features::Feature;
 use super::input::Input;
 use super::options::Column;
 use super::problem::{ColumnProblem, excerpt};
@@ -79,8 +77,10 @@ impl Columns {
             ..Columns::default()
         };
         if role == Role::Nodes {
-            let id = given(&input.node_columns.as_ref().and_then(|columns| columns.id.clone()))?;
-            let index = id.or_else(|| node_column(names)).unwrap_or(0);
+            let index = match &input.node_columns {
+                Some(table) => table.choose_id(names, width)?,
+                None => node_column(names).unwrap_or(0),
+            };
             return Ok(Columns { ids: vec![chosen(index, "id")], ..table });
         }
 
@@ -91,7 +91,7 @@ impl Columns {
             Some(_) => given(&input.weight)?,
             None => weight_column(names).filter(|&index| !ends.contains(&Some(index))),
         };
-        let usual = endpoint_columns(names);
+        let usual = endpoint_columns(input, names);
         for end in 0..2 {
             let candidates = usual.map(|pair| pair[end]).into_iter().chain(0..width);
             let mut free =
@@ -113,26 +113,6 @@ impl Columns {
     /// The ids, then the weight, then the relation.
     pub fn iter(&self) -> impl Iterator<Item = &Chosen> {
         self.ids.iter().chain(&self.weight).chain(&self.relation)
-    }
-
-    /// A feature for each column that holds no id and none of the `features`.
-    pub fn unused(&self, features: &[Feature]) -> Vec<Feature> {
-        let own = features.iter().filter(|feature| feature.files.is_empty());
-        let taken = own.flat_map(|feature| {
-            locate_all(&feature.wanted_columns(), &self.names, self.width).unwrap_or_default()
-        });
-        let taken: Vec<_> = taken.chain(self.iter().map(|column| column.index)).collect();
-        let feature = |index: usize| {
-            let position = Column::Position(NonZeroUsize::MIN.saturating_add(index));
-            match self.names.get(index).filter(|name| !name.trim().is_empty()) {
-                Some(name) => Feature::new(name),
-                None => Feature {
-                    columns: vec![position],
-                    ..Feature::new(format!("column{}", index + 1))
-                },
-            }
-        };
-        (0..self.width).filter(|index| !taken.contains(index)).map(feature).collect()
     }
 
     /// How many fields a row must have.
@@ -161,7 +141,7 @@ pub fn is_header(input: &Input, role: Role, row: &[String]) -> bool {
     let holds_asked =
         asked.peek().is_some() && asked.all(|name| row.iter().any(|cell| is_same_name(cell, name)));
     let names_weights = weight_column(row).is_some_and(|index| index >= 2);
-    holds_asked || names_weights || endpoint_columns(row).is_some()
+    holds_asked || names_weights || endpoint_columns(input, row).is_some()
 }
 
 /// The names by which the job refers to columns.
@@ -176,7 +156,9 @@ pub fn names_asked_for(input: &Input) -> impl Iterator<Item = &str> {
     let features = input.features.iter().filter(|feature| feature.files.is_empty());
     let by_name = features.clone().filter(|feature| feature.columns.is_empty());
     let columns = ends.chain(features.flat_map(|feature| &feature.columns));
-    columns.filter_map(name).chain(by_name.map(|feature| &*feature.name))
+    let by_name =
+        by_name.map(|feature| &*feature.name).filter(|name| name.parse::<usize>().is_err());
+    columns.filter_map(name).chain(by_name)
 }
 
 /// The indices of `columns`, among which `first..last` stands for all from one to the other.
@@ -185,24 +167,26 @@ pub fn locate_all(
     names: &[String],
     width: usize,
 ) -> Result<Vec<usize>, ColumnProblem> {
+    // A header may well call its columns 0, 1, 2, so a number in quotes is a name if it can be.
+    let by_text = |text: &str| {
+        let by_position =
+            |problem| text.parse().map_or(Err(problem), |column| locate(&column, names, width));
+        locate(&Column::Name(text.into()), names, width).or_else(by_position)
+    };
     let mut indices = Vec::new();
     for column in columns {
-        let spelled = column.to_string();
-        let run = spelled
-            .trim_matches('"')
-            .split_once(RUN)
-            .and_then(|(first, last)| first.parse().ok().zip(last.parse().ok()));
-        match (locate(column, names, width), run) {
-            (Err(_), Some((first, last))) => {
-                indices.extend(locate(&first, names, width)?..=locate(&last, names, width)?);
-            }
-            (found, _) => indices.push(found?),
+        match column {
+            Column::Name(name) => match (by_text(name), name.split_once(RUN)) {
+                (Err(_), Some((first, last))) => indices.extend(by_text(first)?..=by_text(last)?),
+                (found, _) => indices.push(found?),
+            },
+            position => indices.push(locate(position, names, width)?),
         }
     }
     Ok(indices)
 }
 
-fn locate(column: &Column, names: &[String], width: usize) -> Result<usize, ColumnProblem> {
+pub fn locate(column: &Column, names: &[String], width: usize) -> Result<usize, ColumnProblem> {
     let missing = || ColumnProblem::Missing { column: column.clone(), names: names.into(), width };
     let name = match column {
         Column::Position(position) if position.get() <= width => return Ok(position.get() - 1),
@@ -232,14 +216,18 @@ fn node_column(names: &[String]) -> Option<usize> {
     NODE_NAMES.iter().find_map(|usual| find_usual(names, usual))
 }
 
-fn endpoint_columns(names: &[String]) -> Option<[usize; 2]> {
+/// The columns with usual names, or else with those of the edges' two node types.
+fn endpoint_columns(input: &Input, names: &[String]) -> Option<[usize; 2]> {
+    let types =
+        input.edge_type.as_ref().map(|of| [&*of.src, &*of.dst]).filter(|[src, dst]| src != dst);
     ENDPOINT_NAMES
-        .iter()
+        .into_iter()
+        .chain(types)
         .find_map(|[src, dst]| Some([find_usual(names, src)?, find_usual(names, dst)?]))
 }
 
 /// The column with exactly this name, or else one with this stem.
-fn find_usual(names: &[String], usual: &str) -> Option<usize> {
+pub fn find_usual(names: &[String], usual: &str) -> Option<usize> {
     let position = |spell: fn(&str) -> &str| {
         names.iter().position(|name| spell(name).eq_ignore_ascii_case(usual))
     };

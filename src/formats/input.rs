@@ -6,6 +6,7 @@ use clap::{Arg, ArgAction};
 use serde::{Deserialize, Serialize};
 
 use super::features::Feature;
+use super::node_columns::NodeColumns;
 use super::options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote, any_case};
 use crate::graph::{EdgeType, WeightType};
 
@@ -23,6 +24,7 @@ const HEADING: &str = "Reading";
 pub struct Input {
     /// Files, folders, globs, or `-` for standard input, in input order.
     #[arg(value_name = "INPUT")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<PathBuf>,
 
     /// The edges' type, in a graph of several.
@@ -127,16 +129,6 @@ pub struct Input {
     #[arg(skip)]
     #[serde(skip)]
     pub(crate) node_columns: Option<NodeColumns>,
-}
-
-/// What to read from a table of nodes, besides its declared features.
-#[derive(Debug, Default, Clone, PartialEq)]
-pub struct NodeColumns {
-    pub id: Option<Column>,
-    /// The table has no files: its ids count from 0 up to this.
-    pub count: Option<u64>,
-    /// Each column that has no other use is a feature.
-    pub takes_the_rest: bool,
 }
 
 /// Makes a job file spell an edge type as one string.

@@ -18,6 +18,7 @@ mod features;
 pub mod harness;
 mod input;
 mod listing;
+mod node_columns;
 mod npy;
 mod numbers;
 mod options;
@@ -33,10 +34,9 @@ mod text;
 mod typed;
 
 pub use error::InputError;
-pub use features::{
-    Feature, FeatureFiles, Field, Labels, MAX_CLASSES, MAX_FEATURE_BYTES, label_key,
-};
-pub use input::{Input, NodeColumns, STDIN};
+pub use features::{Feature, FeatureFiles, Field, Labels, MAX_FEATURE_BYTES, label_key};
+pub use input::{Input, STDIN};
+pub use node_columns::{NodeColumns, Rest};
 pub use options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote};
 pub use problem::{ColumnProblem, Expected, RowProblem};
 pub use share::{Outcome, Position, Reading, Rejected, Share, Tally, Totals};

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::features::{MAX_CLASSES, MAX_LABEL_BYTES};
+use super::features::is_gap;
 use super::options::Column;
 use super::text::{MAX_COLUMNS, MAX_ROW_BYTES};
-use crate::graph::{Dtype, MAX_EDGE_TYPES, MAX_ID_BYTES};
+use crate::graph::{Dtype, MAX_EDGE_TYPES, MAX_ID_BYTES, MAX_RELATION_BYTES};
 
 /// Why a row is no edge.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -65,13 +65,13 @@ impl RowProblem {
                 Expected::DecimalComma => "write weights like 1234,5, with no units or points",
                 Expected::Number => "write weights like 1234.5, with no units or separators",
                 Expected::Integer | Expected::Single => "pass `--weight-type f64`",
-                Expected::Value(_) if found.as_deref().is_none_or(str::is_empty) => {
-                    "fill it in, or set `missing = \"zero\"` for a table of nodes"
+                Expected::Value(_) if found.as_ref().is_none_or(|text| is_gap(text.as_bytes())) => {
+                    "fill it in; a [[nodes]] table also takes `missing = \"zero\"`"
                 }
                 Expected::Value(_) => {
-                    "give the feature a wider `dtype`, or set `labels = true` if it names classes"
+                    "fix the row, or give the feature another `dtype`, or `labels = true`"
                 }
-                Expected::Label => "list the `features` to keep, and leave free text out",
+                Expected::Label => "cast the column, or leave `labels` out",
                 Expected::Relation => "check that `--relation` names the right column",
                 _ => "fix the row",
             },
@@ -125,7 +125,7 @@ pub enum Expected {
     Field,
     /// A number that a feature of this type holds.
     Value(Dtype),
-    /// A class's name, of which there are not too many.
+    /// A class's name: text or an integer.
     Label,
     /// A list of this many values.
     Length(usize),
@@ -143,13 +143,11 @@ impl fmt::Display for Expected {
             Expected::Finite => f.write_str("a finite number"),
             Expected::Relation => write!(
                 f,
-                "one of at most {MAX_EDGE_TYPES} relations, in at most {MAX_LABEL_BYTES} bytes"
+                "one of at most {MAX_EDGE_TYPES} relations, in at most {MAX_RELATION_BYTES} bytes"
             ),
             Expected::Field => f.write_str("the row to reach that column"),
             Expected::Value(dtype) => write!(f, "a number that fits {dtype}"),
-            Expected::Label => {
-                write!(f, "one of at most {MAX_CLASSES} labels, in at most {MAX_LABEL_BYTES} bytes")
-            }
+            Expected::Label => f.write_str("text or an integer"),
             Expected::Length(length) => write!(f, "a list of {length}, as in the first row"),
             Expected::Single => f.write_str("a number that fits f32"),
             Expected::Integer => f.write_str("a whole number that fits i64"),
@@ -175,6 +173,22 @@ pub enum ColumnProblem {
     /// The file lacks the columns for a source and a target.
     #[error("an edge needs a column of sources and one of targets: {}", describe(names, *width))]
     TooFew {
+        /// The header's names, if there is a header.
+        names: Vec<String>,
+        /// The number of columns.
+        width: usize,
+    },
+
+    /// No column of a table of nodes is surely that of the ids.
+    #[error("nothing says which column holds the ids: {}", describe(names, names.len()))]
+    NoId {
+        /// The header's names.
+        names: Vec<String>,
+    },
+
+    /// A list of ids has other columns too.
+    #[error("expected a list of ids, one to a line: {}", describe(names, *width))]
+    NotAList {
         /// The header's names, if there is a header.
         names: Vec<String>,
         /// The number of columns.
@@ -212,6 +226,12 @@ impl ColumnProblem {
                 "name columns as the header does, or by position from 1; if the text was split \
                  wrongly, pass `--delimiter`, `--header` or `--skip-rows`"
             }
+            ColumnProblem::NoId { .. } => {
+                "name it with `id = ...` or `--node-id`, or call it `id`; a data frame's index needs `reset_index()` before it is saved"
+            }
+            ColumnProblem::NotAList { .. } => {
+                "keep only the ids, or make it a [[nodes]] table with a `split` column"
+            }
             ColumnProblem::TooMany(_) => "check `--delimiter`; an edge list has one edge a line",
             ColumnProblem::Ambiguous(_) => "give the column's position, from 1",
             ColumnProblem::Repeated(_) => "give `--src` and `--dst` different columns",
@@ -219,8 +239,7 @@ impl ColumnProblem {
                 "list the `features` to keep, or cast it to numbers, strings or lists of numbers"
             }
             ColumnProblem::Type { .. } => {
-                "choose other columns with `--src`, `--dst` and `--weight`, or cast ids to \
-                 integers or strings and weights to numbers"
+                "choose another column, or cast ids to integers or strings and weights to numbers"
             }
         }
     }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::builder::Builder;
 use super::cell::{Cell, Id};
 use super::columns::{Chosen, Role};
-use super::features::MAX_LABEL_BYTES;
+
 use super::options::BadRows;
 use super::problem::{Expected, RowProblem};
 use super::share::{Position, Reading, Rejected, Sighting, Tally};
 use super::source::Source;
-use crate::graph::{MAX_EDGE_TYPES, WeightType};
+use crate::graph::{MAX_EDGE_TYPES, MAX_RELATION_BYTES, WeightType};
 use crate::{Error, Result};
 
 /// A batch of long text ids goes out once they take this much, however few they are.
@@ -90,7 +90,7 @@ impl Sink<'_> {
         let met = self.tally.relations.entry(self.rules.table).or_default();
         match (met.get(name), met.len()) {
             (Some(&relation), _) => Ok(relation),
-            (None, next @ ..MAX_EDGE_TYPES) if name.len() <= MAX_LABEL_BYTES => {
+            (None, next @ ..MAX_EDGE_TYPES) if name.len() <= MAX_RELATION_BYTES => {
                 Ok(*met.entry(name.into()).or_insert(next as u16))
             }
             (None, _) => Err(Expected::Relation),

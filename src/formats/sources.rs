@@ -8,7 +8,7 @@ use super::builder::Builder;
 use super::columns::Role;
 use super::error::InputError;
 use super::features::FeatureFiles;
-use super::input::{Input, NodeColumns};
+use super::input::Input;
 use super::listing::list;
 use super::options::BadRows;
 use super::problem::count;
@@ -89,14 +89,25 @@ impl Sources {
     pub fn features(&self, table: usize, input: &Input) -> Result<Vec<FeatureFiles>> {
         let files = self.tables[table].files.clone();
         let sources = &self.sources[files.clone()];
-        let mut features = input.features.clone();
-        let model = sources.iter().find(|source| source.estimated_rows > 0);
-        if let (Some(NodeColumns { takes_the_rest: true, .. }), Some(model)) =
-            (&input.node_columns, model)
-        {
-            features.extend(model.columns.unused(&input.features));
+        let rest_of = |source: &Source| match &input.node_columns {
+            Some(table) => table
+                .features(&source.columns, &input.features)
+                .map_err(|problem| source.file.bad_columns(problem)),
+            None => Ok(Vec::new()),
+        };
+        let mut filled =
+            sources.iter().filter(|source| source.estimated_rows > 0 && source.columns.width > 0);
+        let rest = filled.next().map_or(Ok(Vec::new()), rest_of)?;
+        for source in filled {
+            if let Some(extra) = rest_of(source)?.iter().find(|feature| !rest.contains(feature)) {
+                let what = format!(
+                    "the column {:?}, which the table's first file has not, or not there",
+                    extra.name
+                );
+                return Err(source.file.unsupported(what, "list the `features` to keep").into());
+            }
         }
-        FeatureFiles::open(sources, files.start, &features)
+        FeatureFiles::open(sources, files.start, &[&input.features[..], &rest].concat(), input)
     }
 
     /// The one type that all weights are read as, if there are weights.

@@ -11,5 +11,5 @@ pub use batch::{Batch, Ids, MAX_ID_BYTES, Span};
 pub use dtype::Dtype;
 pub use edges::{Bucketed, Coalesced, Edges};
 pub use ids::{Id, IdType};
-pub use types::{EdgeType, MAX_EDGE_TYPES};
+pub use types::{Domain, EdgeType, MAX_EDGE_TYPES, MAX_RELATION_BYTES};
 pub use weights::{Merge, Number, WeightType};

@@ -1,4 +1,4 @@
-//! The type of an edge: its relation, and the node types of its ends.
+//! The types of nodes and edges.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,6 +7,19 @@ use serde::{Deserialize, Serialize};
 
 /// The most edge types in a graph, so that their numbers fit an `i16`.
 pub const MAX_EDGE_TYPES: usize = 1 << 15;
+
+/// The longest name of a relation.
+pub const MAX_RELATION_BYTES: usize = 256;
+
+/// What a feature is of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Domain {
+    /// Its rows follow the part's rows.
+    Node,
+    /// Its rows follow the part's edges.
+    Edge,
+}
 
 /// A relation between two node types. Parse one from `user:buys:item`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

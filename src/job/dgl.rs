@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Job, NodeTable};
 use crate::error::IoContext;
-use crate::formats::{Feature, Input, InputError};
+use crate::formats::{Feature, Input, InputError, NpyEdges};
 use crate::{Error, Result};
 
 const METADATA_FILE: &str = "metadata.json";
@@ -91,6 +91,7 @@ fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
             dst: "2".parse().ok(),
             header: Some(false),
             no_weights: true,
+            npy_edges: Some(NpyEdges::Rows),
             delimiter: delimiter.map_err(|problem| damaged(path, problem))?,
             features: features(metadata.edge_data.get(name)),
             ..Input::new(files(chunks))
@@ -126,43 +127,35 @@ fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The file that assigns one of `types` node types. If it is DGL's, in which line `i` holds the
-/// part of node `i`, also its number of lines.
+/// The file that assigns one of `types` node types. If it has one column, as DGL's and METIS's
+/// do, line `i` holds the part of node `i`, and its number of lines comes with it.
 pub fn assignment_file(
     path: &Path,
     node_type: Option<&str>,
     types: usize,
 ) -> Result<(PathBuf, Option<u64>)> {
-    if !path.is_dir() && types == 1 {
-        return Ok((path.into(), None));
-    }
-    let mut files: Vec<_> =
-        fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.retain(|file| !file.ends_with(ASSIGNMENT_FILE));
+    let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = entries.filter(|file| !file.ends_with(ASSIGNMENT_FILE)).collect();
+    files.extend((!path.is_dir()).then(|| path.into()));
     files.sort();
-    let is_named =
-        |file: &&PathBuf| file.file_prefix().is_some_and(|name| name == node_type.unwrap_or("_N"));
-    let only = files.first().filter(|_| files.len() == 1 && types == 1);
-    let Some(file) = files.iter().find(is_named).or(only) else {
-        let problem = format!(
-            "{} does not assign the nodes of type {}",
-            path.display(),
-            node_type.unwrap_or("_N")
-        );
+    let name = node_type.unwrap_or("_N");
+    let named = files.iter().find(|file| file.file_prefix().is_some_and(|prefix| prefix == name));
+    let Some(file) = named.or(files.first().filter(|_| files.len() == 1 && types == 1)) else {
+        let problem = format!("{} does not assign the nodes of type {name}", path.display());
         return Err(Error::invalid(
             problem,
             "name a folder with a file for each node type, such as user.txt or user.csv",
         ));
     };
-    if file.extension().is_none_or(|extension| extension != "txt") {
-        return Ok((file.clone(), None));
+    let mut lines = 0;
+    for line in BufReader::new(fs::File::open(file).cannot("read", file)?).split(b'\n') {
+        match line.cannot("read", file)?.trim_ascii() {
+            [] => {}
+            digits if digits.iter().all(u8::is_ascii_digit) => lines += 1,
+            _ => return Ok((file.clone(), None)),
+        }
     }
-    let count = |file| {
-        BufReader::new(file)
-            .lines()
-            .try_fold(0, |lines, line| Ok(lines + u64::from(!line?.trim().is_empty())))
-    };
-    Ok((file.clone(), Some(fs::File::open(file).and_then(count).cannot("read", file)?)))
+    Ok((file.clone(), Some(lines)))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

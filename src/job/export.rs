@@ -29,6 +29,10 @@ pub struct Export {
     #[arg(long)]
     #[serde(default)]
     pub no_weights: bool,
+    /// With graphbolt: the node feature to predict (default: one named label, target, class or y).
+    #[arg(long, value_name = "FEATURE")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<String>,
     /// Replace an earlier export.
     #[arg(long)]
     #[serde(default)]
@@ -38,7 +42,24 @@ pub struct Export {
 impl Export {
     /// An export with every default.
     pub fn new(to: ExportFormat, path: impl Into<PathBuf>) -> Export {
-        Export { to, path: path.into(), graphbolt: false, no_weights: false, overwrite: false }
+        Export {
+            to,
+            path: path.into(),
+            graphbolt: false,
+            no_weights: false,
+            labels: None,
+            overwrite: false,
+        }
+    }
+
+    /// An option that is set, but that its format has no use for.
+    pub(crate) fn stray_option(&self) -> Option<&'static str> {
+        let options = [
+            ("graphbolt", self.graphbolt && self.to != ExportFormat::Distdgl),
+            ("labels", self.labels.is_some() && self.to != ExportFormat::Graphbolt),
+            ("no-weights", self.no_weights && !self.to.is_folder()),
+        ];
+        options.into_iter().find_map(|(name, is_stray)| is_stray.then_some(name))
     }
 }
 

@@ -22,5 +22,5 @@ pub use plan::Plan;
 pub use scheduler::{Placement, Seat};
 pub use schema::{JoinedTable, Purpose, Schema};
 pub use tables::{
-    MASKS, Masks, Missing, NodeTable, Repeated, SPLIT, Selection, TRAIN_MASK, Unmatched,
+    MASKS, Masks, Missing, NodeTable, Repeated, Selection, TRAIN_MASK, Unmatched,
 };

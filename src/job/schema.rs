@@ -6,10 +6,10 @@ use std::path::Path;
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::tables::{MASKS, SPLIT, TRAIN_MASK};
+use super::tables::{MASKS, TRAIN_MASK};
 use super::{Job, Missing, NodeTable, Repeated, Selection, Unmatched};
-use crate::formats::{Column, Feature, FeatureFiles, Field, Input, Sources};
-use crate::graph::{Dtype, EdgeType};
+use crate::formats::{Feature, FeatureFiles, Field, Input, Rest, Sources};
+use crate::graph::{Domain, Dtype, EdgeType, Id};
 use crate::{Error, Result};
 
 /// The most node types in a graph, so that their numbers fit a byte.
@@ -69,16 +69,31 @@ impl JoinedTable {
     /// The files with a column that marks the training nodes, and its place among their fields.
     pub fn training_column(&self) -> Option<(&FeatureFiles, usize)> {
         let marks =
-            |field: &Field| field.name == SPLIT || (field.name == TRAIN_MASK && !field.is_label);
+            |field: &Field| field.is_split || (field.name == TRAIN_MASK && !field.is_label);
         self.features.iter().find_map(|files| Some((files, files.fields.iter().position(marks)?)))
+    }
+
+    /// The error for a row that is missing, repeated or unmatched. A table of features has a
+    /// `rule` that allows it.
+    pub fn mismatch(&self, problem: &'static str, id: Id, rule: &'static str) -> Error {
+        let help = match self.purpose {
+            Purpose::Features => rule,
+            Purpose::Mask(_) => {
+                "list nodes by their ids, each once and in one mask; flags go in a feature"
+            }
+            Purpose::Assignment => "give each node's part once",
+        };
+        Error::TableMismatch { table: self.name.clone(), problem, id: id.to_string(), help }
     }
 }
 
 impl Fraction {
-    /// Whether the mask holds the node with this stored id.
-    pub fn holds(&self, id: &[u8]) -> bool {
+    /// Whether the mask holds a node. Its text decides, since one more id can make all of them text.
+    pub fn holds(&self, id: Id) -> bool {
         // The hash that places nodes has seed 0, and a mask must not follow the parts.
-        let bits = xxh64(id, self.seed ^ u64::from_le_bytes(*b"splitter")) >> 11;
+        let bits =
+            xxh64(id.text(&mut itoa::Buffer::new()), self.seed ^ u64::from_le_bytes(*b"splitter"))
+                >> 11;
         self.draws.contains(&(bits as f64 / (1u64 << 53) as f64))
     }
 }
@@ -91,7 +106,9 @@ impl Schema {
         for input in &inputs {
             schema.add_edges(input, job)?;
         }
-        for name in job.nodes.iter().filter_map(|table| table.node_type.as_deref()) {
+        // Only a count makes a type without edges: a table of one is more likely a slip.
+        for name in job.nodes.iter().filter_map(|table| table.count.and(table.node_type.as_deref()))
+        {
             if !schema.node_types.is_empty() {
                 schema.declare(name)?;
             }
@@ -99,7 +116,11 @@ impl Schema {
         let features = job.nodes.iter().map(|table| (table.clone(), Purpose::Features));
         let tables = features.chain(schema.add_masks(job)?).chain(schema.assignments(job)?);
         for (table, purpose) in tables.collect::<Vec<_>>() {
-            inputs.push(table.input());
+            inputs.push(table.input(match purpose {
+                Purpose::Features => Rest::Features,
+                Purpose::Mask(_) => Rest::Refused,
+                Purpose::Assignment => Rest::Part,
+            }));
             schema.add_nodes(&table, purpose)?;
         }
 
@@ -119,11 +140,7 @@ impl Schema {
             *features = sources.features(index, &inputs[index])?;
             for files in features {
                 files.fills_gaps = fills_gaps;
-                files
-                    .fields
-                    .iter_mut()
-                    .filter(|field| field.name != SPLIT)
-                    .for_each(|field| field.name = plain(&field.name));
+                files.fields.iter_mut().for_each(|field| field.name = plain(&field.name));
             }
         }
         schema.check_feature_names()?;
@@ -218,7 +235,15 @@ impl Schema {
     fn add_nodes(&mut self, table: &NodeTable, purpose: Purpose) -> Result<()> {
         let name = match (table.paths.first(), table.count) {
             (Some(path), None) => path.display().to_string(),
-            (None, Some(count)) => format!("the table of ids from 0 up to {count}"),
+            (None, Some(count)) => {
+                let mut files = table.features.iter().flatten().flat_map(|feature| &feature.files);
+                let from =
+                    files.next().map_or(String::new(), |file| format!(" ({})", file.display()));
+                format!(
+                    "the list of {count} {} nodes{from}",
+                    table.node_type.as_deref().unwrap_or("numbered")
+                )
+            }
             _ => {
                 return Err(Error::invalid(
                     "a [[nodes]] table must say where its ids are",
@@ -242,9 +267,17 @@ impl Schema {
 
     /// Adds the masks that are drawn, and returns the tables of those that are listed.
     fn add_masks(&mut self, job: &Job) -> Result<Vec<(NodeTable, Purpose)>> {
-        let mut tables = Vec::new();
+        let (mut tables, mut masked) = (Vec::new(), BTreeSet::new());
         for masks in &job.masks {
             let (node_type, mut drawn) = (self.find(masks.node_type.as_deref())?, 0.0);
+            let kinds: BTreeSet<_> =
+                masks.selections().map(|(_, nodes)| matches!(nodes, Selection::File(_))).collect();
+            if kinds.len() > 1 || !masked.insert(node_type) {
+                return Err(Error::invalid(
+                    "masks that are chosen apart could share nodes",
+                    "give a node type one [[masks]] table, of either fractions or files",
+                ));
+            }
             for (name, selection) in masks.selections() {
                 match selection {
                     // A little slack, since 0.7 + 0.2 + 0.1 is not quite 1.
@@ -262,10 +295,8 @@ impl Schema {
                     Selection::File(path) => {
                         let table = NodeTable {
                             node_type: masks.node_type.clone(),
-                            features: Some(Vec::new()),
                             missing: Missing::Zero,
                             unmatched: Unmatched::Fail,
-                            repeated: Repeated::First,
                             ..NodeTable::new([path])
                         };
                         tables.push((table, Purpose::Mask(name)));
@@ -289,12 +320,7 @@ impl Schema {
                     features: Some(vec![Feature { files: vec![file], ..part }]),
                     ..NodeTable::default()
                 },
-                (file, None) => {
-                    let [id, column] = ["1", "2"].map(|position| position.parse::<Column>().ok());
-                    let features =
-                        Some(vec![Feature { columns: column.into_iter().collect(), ..part }]);
-                    NodeTable { id, features, ..NodeTable::new([file]) }
-                }
+                (file, None) => NodeTable::new([file]),
             };
             Ok((NodeTable { node_type: name.clone(), ..table }, Purpose::Assignment))
         };
@@ -340,24 +366,29 @@ impl Schema {
     fn check_feature_names(&self) -> Result<()> {
         fn names(features: &[FeatureFiles]) -> impl Iterator<Item = &str> {
             let fields = features.iter().flat_map(|files| &files.fields);
-            fields.flat_map(|field| {
-                if field.name == SPLIT { MASKS.to_vec() } else { vec![&field.name[..]] }
-            })
+            fields.flat_map(
+                |field| {
+                    if field.is_split { MASKS.to_vec() } else { vec![&field.name[..]] }
+                },
+            )
         }
         let mut all = Vec::new();
         for (index, table) in self.edge_tables.iter().enumerate() {
-            all.extend(names(&table.features).map(|name| (Err(index), name)));
+            all.extend(names(&table.features).map(|name| ((Domain::Edge, index), name)));
         }
         for table in &self.node_tables {
             match table.purpose {
-                Purpose::Features => {
-                    all.extend(names(&table.features).map(|name| (Ok(table.node_type), name)))
-                }
-                Purpose::Mask(name) => all.push((Ok(table.node_type), name)),
+                Purpose::Features => all.extend(
+                    names(&table.features)
+                        .map(|name| ((Domain::Node, table.node_type.into()), name)),
+                ),
+                Purpose::Mask(name) => all.push(((Domain::Node, table.node_type.into()), name)),
                 Purpose::Assignment => {}
             }
         }
-        all.extend(self.fractions.iter().map(|mask| (Ok(mask.node_type), mask.name)));
+        all.extend(
+            self.fractions.iter().map(|mask| ((Domain::Node, mask.node_type.into()), mask.name)),
+        );
         let mut seen = BTreeSet::new();
         match all.into_iter().find(|(owner, name)| !seen.insert((*owner, name.to_lowercase()))) {
             Some((_, name)) => Err(Error::invalid(

@@ -6,7 +6,9 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::file::any_case;
-use crate::formats::{Column, Comment, Delimiter, Encoding, Feature, Input, NodeColumns, Quote};
+use crate::formats::{
+    Column, Comment, Delimiter, Encoding, Feature, Input, NodeColumns, Quote, Rest,
+};
 
 /// Rows of features, joined to the nodes by original id: one `[[nodes]]` of a job file.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,7 +24,7 @@ pub struct NodeTable {
     /// In place of `paths`: the ids are the integers from 0 up to this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
-    /// The column of ids (default: one with a name like `id`, or else the first).
+    /// The column of ids (default: one with a name like `id`, or the first if none has a name).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Column>,
     /// What to store with each node (default: every other column).
@@ -43,6 +45,9 @@ pub struct NodeTable {
     /// As [`Input::delimiter`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delimiter: Option<Delimiter>,
+    /// Numbers in text are written like 1234,5.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub decimal_comma: bool,
     /// As [`Input::header`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<bool>,
@@ -57,28 +62,28 @@ pub struct NodeTable {
     pub encoding: Option<Encoding>,
 }
 
-/// What the column of [`NodeTable::split`] is called among the features. No feature can be.
-pub const SPLIT: &str = "[split]";
-
 impl NodeTable {
     /// The given files, with everything else left to be worked out.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> NodeTable {
         NodeTable { paths: paths.into_iter().map(Into::into).collect(), ..NodeTable::default() }
     }
 
-    /// How to read it.
-    pub(super) fn input(&self) -> Input {
+    /// How to read it, given what the `rest` of its columns are if it lists no features.
+    pub(super) fn input(&self, rest: Rest) -> Input {
         let split = self.split.clone().map(|column| Feature {
             columns: vec![column],
             labels: true,
-            ..Feature::new(SPLIT)
+            is_split: true,
+            ..Feature::new("split")
         });
-        let (id, count, takes_the_rest) = (self.id.clone(), self.count, self.features.is_none());
+        let rest = if self.features.is_none() { rest } else { Rest::Ignored };
+        let (id, node_type, count) = (self.id.clone(), self.node_type.clone(), self.count);
         Input {
             features: self.features.iter().flatten().cloned().chain(split).collect(),
-            node_columns: Some(NodeColumns { id, count, takes_the_rest }),
+            node_columns: Some(NodeColumns { id, node_type, count, rest }),
             delimiter: self.delimiter,
             header: self.header,
+            decimal_comma: self.decimal_comma,
             quote: self.quote,
             comment: self.comment.clone(),
             encoding: self.encoding,

@@ -22,7 +22,7 @@ impl ArrayReader {
         let file = File::open(&path).cannot("read", &path)?;
         let size = file.metadata().cannot("read", &path)?.len();
         let mut reader =
-            ArrayReader { file: BufReader::with_capacity(64 << 10, file), dtype, path };
+            ArrayReader { file: BufReader::with_capacity(32 << 10, file), dtype, path };
 
         let row_bytes =
             shape[1..].iter().fold(dtype.bytes() as u64, |bytes, &more| bytes.saturating_mul(more));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::graph::Dtype;
+use crate::graph::{Domain, Dtype};
 
 /// An array in every part, with a row for each of the part's nodes or edges of some types.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,21 +25,16 @@ pub struct StoredFeature {
     pub classes: Option<Vec<String>>,
 }
 
-/// What a feature is of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Domain {
-    /// Its rows follow the part's rows.
-    Node,
-    /// Its rows follow the part's edges.
-    Edge,
-}
-
 impl StoredFeature {
     pub(crate) fn row_bytes(&self) -> usize {
         self.shape
             .iter()
             .fold(self.dtype.bytes(), |bytes, &more| bytes.saturating_mul(more as usize))
+    }
+
+    /// Whether a row is one value, even as a vector.
+    pub(crate) fn is_scalar(&self) -> bool {
+        self.row_bytes() == self.dtype.bytes()
     }
 
     /// The shape of an array of so many rows.
@@ -64,8 +59,10 @@ pub struct JoinAccounting {
     pub rows_read: u64,
     /// Its ids that are in no edge.
     pub unmatched_ids: u64,
-    /// The nodes of its type that it has no row for. Not counted if it only lists nodes.
+    /// The nodes of its type that it has no row for.
     pub missing_rows: u64,
-    /// Its rows that repeat an id. Not counted if it only lists nodes.
+    /// Its rows that repeat an id.
     pub repeated_rows: u64,
+    /// Its empty numbers that were stored as zero.
+    pub gaps_filled: u64,
 }

@@ -20,6 +20,11 @@ pub struct FileWriter {
 impl FileWriter {
     /// Opens `path`, or creates it.
     pub fn at(path: PathBuf, offset: u64) -> Result<FileWriter> {
+        FileWriter::buffered(path, offset, 512 << 10)
+    }
+
+    /// Does so with a buffer of so many bytes.
+    pub fn buffered(path: PathBuf, offset: u64, buffer: usize) -> Result<FileWriter> {
         let mut file = File::options()
             .write(true)
             .create(true)
@@ -27,7 +32,7 @@ impl FileWriter {
             .open(&path)
             .cannot("create", &path)?;
         file.seek(SeekFrom::Start(offset)).cannot("write", &path)?;
-        Ok(FileWriter { file: BufWriter::with_capacity(512 << 10, file), path, offset, written: 0 })
+        Ok(FileWriter { file: BufWriter::with_capacity(buffer, file), path, offset, written: 0 })
     }
 
     #[inline]

@@ -20,10 +20,11 @@ mod statistics;
 mod verify;
 mod whole;
 
+pub use crate::graph::Domain;
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, Direction, HEADER_BYTES, npy_header};
 pub use checksum::{BLOCK_BYTES, checksum_blocks};
-pub use feature::{Domain, JoinAccounting, StoredFeature};
+pub use feature::{JoinAccounting, StoredFeature};
 pub use file::FileWriter;
 pub use graph::{Edge, Graph};
 pub use id_map::IdMap;

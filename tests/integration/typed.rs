@@ -228,6 +228,60 @@ fn rows_that_do_not_match_are_counted_and_follow_the_rules() {
 }
 
 #[test]
+fn node_tables_as_people_save_them_are_read_right_or_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("edges.csv", "1,2\n");
+    let attempt = |table: &str, keys: &str| {
+        sandbox.write("nodes.csv", table);
+        sandbox.write(
+            "job.toml",
+            format!("input.paths = ['edges.csv']\n[[nodes]]\npaths = ['nodes.csv']\n{keys}"),
+        );
+        sandbox.attempt("run job.toml -o out --overwrite")
+    };
+    for (table, keys) in [
+        (",id,x\n0,2,0\n1,1,1.5\n", ""),
+        ("paper_id,x,\n2,0,\n1,1.5,\n", ""),
+        ("ID;x\r\n2;0\r\n1;1,5\r\n", "decimal-comma = true"),
+        ("x,paper\nNA,2\n1.5,1\n", "id = 'paper'\nmissing = 'zero'"),
+        ("id,0,1\n2,9,0\n1,9,1.5\n", "features = [{ name = 'x', columns = ['1..1'] }]"),
+    ] {
+        attempt(table, keys).succeeded();
+        assert_eq!(sandbox.json("out/manifest.json")["features"].as_array().unwrap().len(), 1);
+        assert_eq!(numbers(&sandbox.path("out/part-00000/node.x.npy")).unwrap(), [1.5, 0.0]);
+    }
+    attempt(",paper,x\n0,2,0\n1,1,1\n", "").failed(1, &["which column holds the ids"]);
+    attempt("id,x\n1,0.5\n2,high\n", "").failed(1, &["\"high\"", "labels = true"]);
+    attempt("id;x\n1;0,5\n2;1,5\n", "").failed(1, &["\"0,5\"", "decimal-comma"]);
+    attempt("id,x\n", "").failed(1, &["no row for the node"]);
+    attempt("id,x\n1.0,5\n2.0,6\n", "missing = 'zero'").failed(1, &["any node", "5.0"]);
+
+    attempt("id,x\n9,ant\n1,cat\n2,bee\n", "unmatched = 'drop'").succeeded();
+    assert_eq!(sandbox.json("out/manifest.json")["features"][0]["classes"], json!(["bee", "cat"]));
+}
+
+#[test]
+fn masks_never_share_a_node() {
+    let sandbox = Sandbox::new();
+    sandbox.write("edges.csv", "0,1\n1,2\n");
+    for (name, ids) in
+        [("a.txt", "0\n1\n"), ("b.txt", "1\n2\n"), ("flags.csv", "id,train\n0,True\n")]
+    {
+        sandbox.write(name, ids);
+    }
+    for (masks, code, words) in [
+        ("{ train = 0.5 }, { test = 0.2 }", 2, "could share"),
+        ("{ train = 'a.txt', val = 0.1 }", 2, "could share"),
+        ("{ train = 0.9, val = 0.2 }", 2, "do not fit"),
+        ("{ train = 'a.txt', test = 'b.txt' }", 1, "both list the node \"1\""),
+        ("{ train = 'flags.csv' }", 1, "list of ids"),
+    ] {
+        sandbox.write("job.toml", format!("input.paths = ['edges.csv']\nmasks = [{masks}]"));
+        sandbox.attempt("run job.toml -o out").failed(code, &[words]);
+    }
+}
+
+#[test]
 fn a_skipped_row_takes_its_features_with_it() {
     let sandbox = Sandbox::new();
     sandbox.write("edges.csv", "src,dst,t\n2,1,10\nbroken\n1,2,30\n");
@@ -241,12 +295,13 @@ fn a_skipped_row_takes_its_features_with_it() {
 fn an_assignment_and_lists_of_ids_place_and_mark_the_nodes() {
     let sandbox = Sandbox::new();
     sandbox.write("edges.csv", "0,1\n1,2\n2,3\n");
-    sandbox.write("parts.csv", "id,part\n3,0\n0,2\n1,0\n2,2\n");
+    sandbox.write("parts.csv", "part,degree,id\n0,1,3\n2,1,0\n0,2,1\n2,2,2\n");
     sandbox.write("dgl/_N.txt", "2\n0\n2\n0\n");
     sandbox.write("dgl/partition_meta.json", r#"{"version": "1.0.0", "num_parts": 3}"#);
+    sandbox.write("pairs/_N.txt", "3 0\n0 2\n1 0\n2 2\n");
     sandbox.write("train.txt", "3\n0\n");
     sandbox.write("job.toml", "input.paths = ['edges.csv']\n[[masks]]\ntrain = 'train.txt'");
-    for assignment in ["parts.csv --parts 3", "dgl"] {
+    for assignment in ["parts.csv --parts 3", "pairs --parts 3", "dgl"] {
         sandbox
             .run(&format!("run job.toml -o out --overwrite --workers 2 --assignment {assignment}"));
         let expected =

@@ -24,7 +24,7 @@ def build(folder, table):
     (folder / "job.toml").write_text(f"input.paths = ['edges.txt']\n[[nodes]]\n{table}")
     command = ["run", "job.toml", "-o", "out", "--parts", "3", "--workers", "3"]
     return subprocess.run(
-        [os.environ["GRAPHMILL"], *command], cwd=folder, capture_output=True, text=True
+        [os.environ["GRAPHMILL"], *command], cwd=folder, capture_output=True, text=True, check=False
     )
 
 
@@ -79,7 +79,7 @@ def test_labels_become_classes_and_floats_narrow_on_request(tmp_path):
 
 @pytest.mark.parametrize(
     ("last", "words"),
-    [([1.0], "a list of 2"), (None, "a list of 2"), ([1.0, None], "fits f64")],
+    [([1.0], "a list of 2"), (None, "is null"), ([1.0, None], "fits f64")],
 )
 def test_a_ragged_or_null_vector_is_named(tmp_path, last, words):
     table = pa.table({"id": IDS, "x": [[1.0, 2.0]] * (ROWS - 1) + [last]})

@@ -19,7 +19,7 @@ use crate::store::{FileWriter, HEADER_BYTES, StoredFeature, npy_header};
 const SETS: [&str; 3] = ["train_set", "validation_set", "test_set"];
 
 /// The names that make a feature the labels of its type.
-const LABEL_NAMES: [&str; 4] = ["label", "labels", "class", "y"];
+const LABEL_NAMES: [&str; 5] = ["label", "labels", "target", "class", "y"];
 
 pub fn write(worker: &mut Exporter, folder: &mut Folder) -> Result<()> {
     let mut dataset = Dataset {
@@ -129,9 +129,8 @@ impl Dataset<'_> {
     fn write_tasks(&mut self, worker: &mut Exporter) -> Result<Vec<Value>> {
         let (plan, mut task, mut classes) = (self.plan, serde_json::Map::new(), 0);
         for (mask, set) in MASKS.into_iter().zip(SETS) {
-            for mask in plan
-                .node_features()
-                .filter(|feature| feature.name == mask && feature.shape.is_empty())
+            for mask in
+                plan.node_features().filter(|feature| feature.name == mask && feature.is_scalar())
             {
                 let labels = labels_of(plan, mask.types[0]);
                 classes = classes
@@ -164,6 +163,7 @@ impl Dataset<'_> {
         classes: &mut u64,
     ) -> Result<Value> {
         let (plan, node_type) = (self.plan, mask.types[0]);
+        let are_classes = labels.is_some_and(|labels| !labels.dtype.is_float());
         let [mut seeds, mut values] = [(); 2].map(|()| SpoolWriter::new(&worker.scratch));
         for index in worker.own_parts() {
             let (part, first) = (&plan.manifest().parts[index], plan.before(index, node_type));
@@ -173,21 +173,24 @@ impl Dataset<'_> {
             for id in first..first + rows {
                 let label = labels.as_mut().map_or(Ok(0), |labels| labels.word())?;
                 if flags.word()? != 0 {
-                    *classes = (*classes)
-                        .max(label.cast_signed().saturating_add(labels.is_some().into()).max(0)
-                            as u64);
+                    if are_classes && label.cast_signed() >= 0 {
+                        *classes = (label + 1).max(*classes);
+                    }
                     seeds.extend(&[id]).and_then(|()| values.extend(&[label]))?;
                 }
             }
         }
-        let columns = [("seeds", seeds.finish()?), ("labels", values.finish()?)];
+        let columns = [
+            ("seeds", seeds.finish()?, Dtype::I64),
+            ("labels", values.finish()?, if are_classes { Dtype::I64 } else { Dtype::F64 }),
+        ];
         let firsts = starts(worker.peers.gather(&columns[0].1.len::<u64>())?);
         let mut data = Vec::new();
-        for (name, words) in columns.into_iter().take(1 + usize::from(labels.is_some())) {
+        for (name, words, dtype) in columns.into_iter().take(1 + usize::from(labels.is_some())) {
             let path = format!("sets/{node_type}-{}-{name}.npy", mask.name);
             let mut file = self.array(
                 &path,
-                Dtype::I64,
+                dtype,
                 &firsts[firsts.len() - 1..],
                 8 * firsts[worker.peers.index],
             )?;
@@ -225,7 +228,8 @@ impl Dataset<'_> {
             let mut file = FileWriter::at(path.clone(), 0)?;
             file.write(&npy_header(dtype, shape)).and_then(|()| file.finish())?;
         }
-        FileWriter::at(path, HEADER_BYTES as u64 + bytes)
+        // All of an edge type's features are open at once.
+        FileWriter::buffered(path, HEADER_BYTES as u64 + bytes, 32 << 10)
     }
 
     /// An entry, with its type if the graph has types.
@@ -237,15 +241,13 @@ impl Dataset<'_> {
     }
 }
 
-/// A type's scalar of integers that has a name like `label`, or else its only one of classes.
+/// The scalar of a node type that the export names as its labels, or that is named like them.
 fn labels_of(plan: &ExportPlan, node_type: usize) -> Option<&StoredFeature> {
-    let is_fit = |feature: &&StoredFeature| {
-        feature.types == [node_type] && feature.shape.is_empty() && !feature.dtype.is_float()
+    let named = |name: &str| {
+        let mut scalars = plan
+            .node_features()
+            .filter(|feature| feature.types == [node_type] && feature.is_scalar());
+        scalars.find(|feature| feature.name.eq_ignore_ascii_case(name))
     };
-    let candidates: Vec<_> = plan.node_features().filter(is_fit).collect();
-    let named =
-        candidates.iter().find(|feature| LABEL_NAMES.contains(&&*feature.name.to_lowercase()));
-    let of_classes: Vec<_> =
-        candidates.iter().filter(|feature| feature.classes.is_some()).collect();
-    named.or(of_classes.first().copied().filter(|_| of_classes.len() == 1)).copied()
+    plan.export.labels.as_deref().map_or_else(|| LABEL_NAMES.into_iter().find_map(named), named)
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::Exporter;
-use crate::Result;
 use crate::dataflow::Stage;
 use crate::dataflow::cuts::scale;
 use crate::dataflow::worker::Meter;
 use crate::graph::Dtype;
 use crate::store::{Domain, Edge, Graph, Manifest, Part, StoredFeature};
+use crate::{Error, Result};
 
 /// What travels with an edge, as bytes: its weight, its id and its features.
 pub struct Payload {
@@ -32,7 +32,7 @@ pub enum Origin {
 }
 
 impl Payload {
-    pub fn new(manifest: &Manifest, with_weights: bool) -> Payload {
+    pub fn new(manifest: &Manifest, with_weights: bool) -> Result<Payload> {
         let of_all = |name: &str, dtype| StoredFeature {
             name: name.into(),
             domain: Domain::Edge,
@@ -43,12 +43,22 @@ impl Payload {
             classes: None,
         };
         let features = manifest.features.iter().filter(|feature| feature.domain == Domain::Edge);
-        let is_free = with_weights && features.clone().all(|feature| feature.name != "weight");
         let weight = manifest
             .weight_type
-            .filter(|_| is_free)
+            .filter(|_| with_weights)
             .map(|weights| (of_all("weight", weights.dtype()), Origin::Weight));
         let id = manifest.options.edge_ids.then(|| (of_all("_input_row", Dtype::I64), Origin::Id));
+
+        for (own, _) in weight.iter().chain(&id) {
+            if features.clone().any(|feature| feature.name == own.name) {
+                let problem =
+                    format!("the export needs the name {}, which an edge feature has", own.name);
+                return Err(Error::invalid(
+                    problem,
+                    "rename the feature; for `weight`, `--no-weights` also does",
+                ));
+            }
+        }
 
         // Features of different types share their bytes, since no edge has both.
         let (mut used, mut values) = (vec![0; manifest.edge_types.len().max(1)], Vec::new());
@@ -62,7 +72,7 @@ impl Payload {
             feature.types.iter().for_each(|&edge_type| used[edge_type] = bytes.end);
             values.push(Value { feature, origin, bytes });
         }
-        Payload { values, bytes: used.into_iter().max().unwrap_or(0) }
+        Ok(Payload { values, bytes: used.into_iter().max().unwrap_or(0) })
     }
 
     /// The values that edges of a type have.

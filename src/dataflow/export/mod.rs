@@ -17,11 +17,11 @@ use std::path::{Path, PathBuf};
 use self::edges::Payload;
 use super::nodes::{owner, starts};
 use super::{Stage, Summary, Worker, commit};
-use crate::Result;
 use crate::error::IoContext;
 use crate::job::{Export, ExportFormat};
 use crate::store::dgl::{Tensor, TypeNames, write_id_table};
 use crate::store::{self, Domain, Graph, Manifest, Numbering, StoredFeature};
+use crate::{Error, Result};
 
 /// What to export, checked against the graph.
 pub struct ExportPlan {
@@ -60,10 +60,23 @@ pub fn export(worker: &mut Exporter) -> Result<Summary> {
 impl ExportPlan {
     pub fn new(graph: Graph, export: Export) -> Result<ExportPlan> {
         let manifest = graph.manifest();
+        let is_labels = |name: &String, feature: &StoredFeature| {
+            feature.domain == Domain::Node && feature.name == *name && feature.is_scalar()
+        };
+        if let Some(name) = export
+            .labels
+            .as_ref()
+            .filter(|name| !manifest.features.iter().any(|feature| is_labels(name, feature)))
+        {
+            return Err(Error::invalid(
+                format!("no node feature of one value is named {name}"),
+                "`inspect` lists the features",
+            ));
+        }
         Ok(ExportPlan {
             names: TypeNames::new(manifest)?,
             numbering: Numbering::new(manifest),
-            payload: Payload::new(manifest, !export.no_weights),
+            payload: Payload::new(manifest, !export.no_weights)?,
             part_starts: starts(manifest.parts.iter().map(|part| part.num_nodes())),
             graph,
             export,

@@ -9,7 +9,7 @@ use std::io::{self, Read, Write};
 
 pub const COO_MAGIC: u64 = 0xDD61_FFD3_05DF_F127;
 pub const CSR_MAGIC: u64 = 0xDD6C_D312_05DF_F127;
-const ARRAY_MAGIC: u64 = 0xDD5E_40F0_96B4_A13F;
+pub const ARRAY_MAGIC: u64 = 0xDD5E_40F0_96B4_A13F;
 
 /// The magic number and the shape.
 const SHAPE_BYTES: u64 = 24;

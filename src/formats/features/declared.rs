@@ -29,6 +29,9 @@ pub struct Feature {
     /// Its values are the names of classes, even if they look like numbers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub labels: bool,
+    /// Its labels name masks, which are stored in its place.
+    #[serde(skip)]
+    pub(crate) is_split: bool,
 }
 
 impl Feature {

@@ -3,29 +3,16 @@
 use std::collections::BTreeMap;
 
 use half::f16;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FeatureFiles, Field, Visit};
+use super::{FeatureFiles, Field, Labels, Visit, is_gap, label_key};
 use crate::Result;
 use crate::formats::InputError;
 use crate::formats::cell::Cell;
 use crate::formats::problem::Expected;
 use crate::graph::{Dtype, WeightType};
 
-/// The most classes of one feature, and the longest name of one in bytes.
-pub const MAX_CLASSES: usize = 1 << 16;
-pub const MAX_LABEL_BYTES: usize = 256;
-
 /// About how many bytes of rows are encoded at a time.
 const CHUNK_BYTES: usize = 256 << 10;
-
-/// The labels that have been read: for each field, their names by their keys.
-pub type Labels = BTreeMap<usize, BTreeMap<u64, String>>;
-
-/// What stands for a label until the classes are numbered. It is 0 only for no label.
-pub fn label_key(name: &str) -> u64 {
-    if name.is_empty() { 0 } else { xxh3_64(name.as_bytes()) | 1 }
-}
 
 /// The place of one value among the rows being encoded.
 #[derive(Clone, Copy)]
@@ -40,10 +27,20 @@ pub struct Encoder<'a> {
     files: &'a FeatureFiles,
     wanted: u64,
     rows: Vec<u8>,
-    /// The first problem of each row of the chunk that has any.
-    problems: BTreeMap<usize, InputError>,
+    notes: BTreeMap<usize, Notes>,
+    pub(super) gaps_filled: u64,
     labels: &'a mut Labels,
     visit: Visit<'a>,
+}
+
+/// What counts of a row of the chunk only if the row is used.
+#[derive(Default)]
+struct Notes {
+    /// Its first problem.
+    problem: Option<InputError>,
+    /// Its labels that are new, by their fields.
+    labels: Vec<(usize, String)>,
+    gaps: u64,
 }
 
 impl<'a> Encoder<'a> {
@@ -53,7 +50,15 @@ impl<'a> Encoder<'a> {
         labels: &'a mut Labels,
         visit: Visit<'a>,
     ) -> Self {
-        Encoder { files, wanted, rows: Vec::new(), problems: BTreeMap::new(), labels, visit }
+        Encoder {
+            files,
+            wanted,
+            rows: Vec::new(),
+            notes: BTreeMap::new(),
+            gaps_filled: 0,
+            labels,
+            visit,
+        }
     }
 
     /// How many more rows are to be read.
@@ -82,56 +87,57 @@ impl<'a> Encoder<'a> {
     pub fn put(&mut self, slot: Slot, cell: Cell) -> Result<(), Expected> {
         let field = self.field(slot.feature);
         let at = slot.row * self.files.width + field.offset + slot.element * field.dtype.bytes();
-        let out = &mut self.rows[at..];
-        match cell {
-            _ if field.is_label => {
-                store(
-                    out,
-                    key_of(cell, self.labels.entry(slot.feature).or_default())?.to_le_bytes(),
-                );
-                Ok(())
-            }
-            Cell::Null | Cell::Untyped(b"") if self.files.fills_gaps => {
-                encode(Cell::Integer(0), field.dtype, out).ok_or(Expected::Value(field.dtype))
-            }
-            _ => encode(cell, field.dtype, out).ok_or(Expected::Value(field.dtype)),
+        let is_absent =
+            matches!(cell, Cell::Null) || matches!(cell, Cell::Untyped(text) if is_gap(text));
+        if field.is_label {
+            let key = self.label(slot, cell)?;
+            store(&mut self.rows[at..], key.to_le_bytes());
+        } else if self.files.fills_gaps && is_absent {
+            self.rows[at..][..field.dtype.bytes()].fill(0);
+            self.notes.entry(slot.row).or_default().gaps += 1;
+        } else {
+            encode(cell, field.dtype, &mut self.rows[at..]).ok_or(Expected::Value(field.dtype))?;
         }
+        Ok(())
+    }
+
+    fn label(&mut self, slot: Slot, cell: Cell) -> Result<u64, Expected> {
+        let mut digits = itoa::Buffer::new();
+        let name = match cell {
+            Cell::Null => "",
+            Cell::Integer(value) => digits.format(value),
+            Cell::Text(text) | Cell::Untyped(text) => {
+                str::from_utf8(text).or(Err(Expected::Unicode))?
+            }
+            _ => return Err(Expected::Label),
+        };
+        let key = label_key(name);
+        if key != 0 && !self.labels.has(slot.feature, key) {
+            self.notes.entry(slot.row).or_default().labels.push((slot.feature, name.into()));
+        }
+        Ok(key)
     }
 
     /// Marks a row of the chunk as unreadable.
     #[cold]
     pub fn refuse(&mut self, row: usize, error: impl FnOnce() -> InputError) {
-        self.problems.entry(row).or_insert_with(error);
+        self.notes.entry(row).or_default().problem.get_or_insert_with(error);
     }
 
     /// Hands the chunk over.
     pub fn flush(&mut self) -> Result<()> {
         for (index, row) in self.rows.chunks_exact(self.files.width).enumerate() {
             self.wanted -= 1;
-            (self.visit)(self.problems.remove(&index).map_or(Ok(row), |error| Err(error.into())))?;
+            let Notes { problem, labels, gaps } = self.notes.remove(&index).unwrap_or_default();
+            if (self.visit)(problem.map_or(Ok(row), |error| Err(error.into())))? {
+                self.gaps_filled += gaps;
+                labels
+                    .into_iter()
+                    .try_for_each(|(field, name)| self.labels.insert(self.files, field, name))?;
+            }
         }
         Ok(())
     }
-}
-
-fn key_of(cell: Cell, known: &mut BTreeMap<u64, String>) -> Result<u64, Expected> {
-    let mut digits = itoa::Buffer::new();
-    let name = match cell {
-        Cell::Null => "",
-        Cell::Integer(value) => digits.format(value),
-        Cell::Text(text) | Cell::Untyped(text) => {
-            str::from_utf8(text).or(Err(Expected::Unicode))?
-        }
-        _ => return Err(Expected::Label),
-    };
-    let key = label_key(name);
-    if key != 0 && !known.contains_key(&key) {
-        if known.len() == MAX_CLASSES || name.len() > MAX_LABEL_BYTES {
-            return Err(Expected::Label);
-        }
-        known.insert(key, name.into());
-    }
-    Ok(key)
 }
 
 /// Stores a cell at the start of `out`, if `dtype` holds it. Floats are rounded to fit.

@@ -1,13 +1,14 @@
 //! One file of features, of whichever format.
 
+use super::text_type::{TextType, widen};
 use super::{Encoder, Feature, Slot};
 use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::columns::{Role, locate_all};
 use crate::formats::input::Input;
 use crate::formats::listing::StoredFile;
+use crate::formats::node_columns::{NodeColumns, Rest};
 use crate::formats::npy::NpyValues;
-use crate::formats::numbers::parse_integer;
 use crate::formats::parquet::ParquetValues;
 use crate::formats::problem::Expected;
 use crate::formats::source::{Format, Source};
@@ -52,16 +53,33 @@ impl FeatureFile {
         Self::new(stored, source.columns.names.clone(), source.columns.width, reader, features)
     }
 
-    /// A file that holds just one feature.
-    pub fn open(stored: StoredFile, feature: &Feature) -> Result<FeatureFile> {
+    /// A file that holds just one feature of a table, and that is read as the `table` is.
+    pub fn open(stored: StoredFile, feature: &Feature, table: &Input) -> Result<FeatureFile> {
         let (first, last) = stored.ends()?;
         let (names, width, reader) = if parquet::is_parquet(&first, &last) {
             let values = ParquetValues::open(&stored)?;
             (values.names(), values.names().len(), Reader::Parquet(values))
         } else if first.starts_with(npy::MAGIC) {
+            if !feature.columns.is_empty() {
+                return Err(stored
+                    .unsupported(
+                        "only some columns of an array",
+                        "leave `columns` out, or slice the array",
+                    )
+                    .into());
+            }
             (Vec::new(), 1, Reader::Npy(NpyValues::open(&stored)?))
         } else {
-            let input = Input { features: vec![feature.clone()], ..Input::default() };
+            let node_columns = Some(NodeColumns { rest: Rest::All, ..NodeColumns::default() });
+            let input = Input {
+                features: vec![feature.clone()],
+                node_columns,
+                src: None,
+                dst: None,
+                weight: None,
+                relation: None,
+                ..table.clone()
+            };
             let source = Source::open(stored, Role::Nodes, &input, None)?;
             return Self::of_source(&source, &input.features);
         };
@@ -125,34 +143,37 @@ impl FeatureFile {
         })
     }
 
-    /// A feature's own type, unless it is text, and its shape.
-    pub fn type_of(&self, feature: usize) -> Result<(Option<Dtype>, Vec<u64>)> {
-        let (columns, mut seen) = (&self.columns[feature], Vec::new());
+    /// A feature's own type, unless it is text. The file must have rows.
+    pub fn type_of(&self, feature: usize, name: &str) -> Result<Option<Dtype>> {
+        let columns = &self.columns[feature];
         match &self.reader {
-            Reader::Empty => {}
-            Reader::Npy(values) => seen.push(Some(values.dtype())),
+            Reader::Empty => Ok(None),
+            Reader::Npy(values) => Ok(Some(values.dtype())),
             Reader::Parquet(values) => {
-                for &column in columns {
-                    seen.push(values.dtype(&self.stored, column)?);
-                }
+                let own = columns.iter().map(|&column| values.dtype(&self.stored, column));
+                Ok(own
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter()
+                    .reduce(|a, b| Some(widen(a?, b?)))
+                    .flatten())
             }
             Reader::Text(text) => {
-                let mut rows = 0;
+                let (mut seen, mut rows) = (TextType::default(), 0);
                 text.for_each_row(&self.stored, 0, |_, field| {
-                    let fields = columns.iter().filter_map(|&column| field(column));
-                    seen.extend(fields.filter(|field| !field.is_empty()).map(type_of_text));
-                    seen.dedup();
+                    columns
+                        .iter()
+                        .filter_map(|&column| field(column))
+                        .for_each(|field| seen.see(&text.with_point(field)));
                     rows += 1;
                     Ok(rows < SAMPLE_ROWS)
                 })?;
+                seen.conclude().map_err(|doubt| {
+                    let what = format!("{name:?} as numbers, since it holds {doubt:?}, nor surely as labels");
+                    let remedy = "write plain numbers, one to a column; or set `decimal-comma = true` for the table, or `labels = true` for the feature";
+                    self.stored.unsupported(what, remedy).into()
+                })
             }
         }
-        let widen = |a: Option<Dtype>, b: Option<Dtype>| match (a?, b?) {
-            (a, b) if a == b => Some(a),
-            (a, b) if a.is_float() || b.is_float() => Some(Dtype::F64),
-            _ => Some(Dtype::I64),
-        };
-        Ok((seen.into_iter().reduce(widen).unwrap_or(Some(Dtype::F64)), self.shape_of(feature)?))
     }
 
     /// Encodes rows while the encoder wants more, from `skipped` rows after `offset` on.
@@ -183,7 +204,10 @@ impl FeatureFile {
             encoder.begin(1);
             for (feature, columns) in self.columns.iter().enumerate() {
                 for (element, &column) in columns.iter().enumerate() {
-                    let cell = field(column).map(Cell::Untyped);
+                    let is_label = encoder.field(feature).is_label;
+                    let written = field(column)
+                        .map(|field| if is_label { field.into() } else { text.with_point(field) });
+                    let cell = written.as_deref().map(Cell::Untyped);
                     let slot = Slot { row: 0, feature, element };
                     let put = cell.map_or(Err(Expected::Field), |cell| encoder.put(slot, cell));
                     let Err(expected) = put else { continue };
@@ -199,13 +223,5 @@ impl FeatureFile {
             encoder.flush()?;
             Ok(encoder.wanted() > 0)
         })
-    }
-}
-
-fn type_of_text(text: &[u8]) -> Option<Dtype> {
-    match Cell::Untyped(text) {
-        _ if parse_integer(text).is_some() => Some(Dtype::I64),
-        _ if fast_float2::parse::<f64, _>(text).is_ok() => Some(Dtype::F64),
-        cell => cell.truth().map(|_| Dtype::U8),
     }
 }

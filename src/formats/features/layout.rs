@@ -1,8 +1,10 @@
 //! Works out where each declared feature lies in its files, and what type and shape it has.
 
 use super::file::FeatureFile;
+use super::text_type::widen;
 use super::{Feature, FeatureFiles, MAX_FEATURE_BYTES, Place};
 use crate::Result;
+use crate::formats::input::Input;
 use crate::formats::listing::list;
 use crate::formats::options::Column;
 use crate::formats::source::Source;
@@ -10,6 +12,9 @@ use crate::graph::Dtype;
 
 /// With more, the shape would not fit the header of a stored array.
 const MAX_DIMENSIONS: usize = 3;
+
+/// Each is an open file and a buffer while it is exported.
+const MAX_FEATURES: usize = 128;
 
 /// One feature within a row.
 #[derive(Debug, Clone)]
@@ -20,6 +25,8 @@ pub struct Field {
     pub shape: Vec<u64>,
     /// The value is a [`label_key`](super::label_key).
     pub is_label: bool,
+    /// Its labels name masks.
+    pub is_split: bool,
     /// Where it starts in the row.
     pub offset: usize,
 }
@@ -42,7 +49,15 @@ impl FeatureFiles {
         table: &[Source],
         first: usize,
         features: &[Feature],
+        input: &Input,
     ) -> Result<Vec<FeatureFiles>> {
+        if features.len() > MAX_FEATURES {
+            let what =
+                format!("{} features from one table; the most is {MAX_FEATURES}", features.len());
+            let remedy =
+                "make a vector of them, as in `{ name = \"x\", columns = [\"first..last\"] }`";
+            return Err(table[0].file.unsupported(what, remedy).into());
+        }
         let (own, beside): (Vec<_>, Vec<_>) =
             features.iter().cloned().partition(|feature| feature.files.is_empty());
         let mut groups = Vec::new();
@@ -54,7 +69,7 @@ impl FeatureFiles {
             let mut files = Vec::new();
             for path in &feature.files {
                 for stored in list(path, None)? {
-                    files.push(FeatureFile::open(stored, &feature)?);
+                    files.push(FeatureFile::open(stored, &feature, input)?);
                 }
             }
             let counts = files.iter().map(FeatureFile::count_rows).collect::<Result<_>>()?;
@@ -63,16 +78,25 @@ impl FeatureFiles {
         Ok(groups)
     }
 
-    /// The first file that has rows decides each feature's type and shape.
+    /// A feature has the first file's shape, and a type that holds those of all files.
     fn new(files: Vec<FeatureFile>, features: &[Feature], place: Place) -> Result<FeatureFiles> {
         let model = files.iter().find(|file| file.has_rows()).unwrap_or(&files[0]);
         let (mut fields, mut width) = (Vec::new(), 0usize);
         for (index, feature) in features.iter().enumerate() {
-            let (own, shape) = model.type_of(index)?;
-            let is_label = feature.labels || (own.is_none() && feature.dtype.is_none());
-            let dtype = feature.dtype.or(own).filter(|_| !is_label).unwrap_or(Dtype::I64);
-            let name = feature.name.clone();
-            let field = Field { name, dtype, shape, is_label, offset: width };
+            let mut dtype = feature.dtype.filter(|_| !feature.labels);
+            if dtype.is_none() && !feature.labels {
+                let own = files
+                    .iter()
+                    .filter(|file| file.has_rows())
+                    .map(|file| file.type_of(index, &feature.name));
+                let widest =
+                    own.collect::<Result<Vec<_>>>()?.into_iter().reduce(|a, b| Some(widen(a?, b?)));
+                dtype = widest.unwrap_or(Some(Dtype::F64));
+            }
+            let (is_label, dtype) = (dtype.is_none(), dtype.unwrap_or(Dtype::I64));
+            let (name, shape) = (feature.name.clone(), model.shape_of(index)?);
+            let field =
+                Field { name, dtype, shape, is_label, is_split: feature.is_split, offset: width };
             width = width.saturating_add(field.bytes());
 
             let refuse = |what: &str, remedy| {

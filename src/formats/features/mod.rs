@@ -6,16 +6,19 @@
 mod declared;
 mod encode;
 mod file;
+mod labels;
 mod layout;
+mod text_type;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
 pub use declared::Feature;
-pub(super) use encode::{Encoder, MAX_LABEL_BYTES, Slot};
-pub use encode::{Labels, MAX_CLASSES, label_key};
+pub(super) use encode::{Encoder, Slot};
 use file::FeatureFile;
+pub use labels::{Labels, label_key};
 pub use layout::Field;
+pub(super) use text_type::is_gap;
 
 use super::share::Position;
 use crate::Result;
@@ -43,19 +46,20 @@ enum Place {
     Beside(Vec<u64>),
 }
 
-/// Takes each row's features, or why they cannot be read. That may not matter, if the row was
-/// rejected.
-pub type Visit<'a> = &'a mut dyn FnMut(Result<&[u8]>) -> Result<()>;
+/// Takes each row's features, or why they cannot be read, and says whether it has used them. A row
+/// that was rejected or dropped is not used, and then neither its faults nor its labels count.
+pub type Visit<'a> = &'a mut dyn FnMut(Result<&[u8]>) -> Result<bool>;
 
 impl FeatureFiles {
     /// Reads some of the table's `rows`. They are those of a share that begins at `start`.
+    /// Returns how many gaps it filled in rows that were used.
     pub fn read(
         &self,
         start: Position,
         rows: Range<u64>,
         labels: &mut Labels,
         visit: Visit,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let (mut file, mut offset, mut skipped) = (0, 0, 0);
         match &self.place {
             Place::InTable(first) if start.file >= *first => {
@@ -79,7 +83,7 @@ impl FeatureFiles {
             (1.., Some(last)) => {
                 Err(last.stored.damaged("input", "it changed while it was read").into())
             }
-            _ => Ok(()),
+            _ => Ok(encoder.gaps_filled),
         }
     }
 

@@ -51,7 +51,7 @@ impl ParquetValues {
         Ok(self.leaf(file, column)?.dtype(&self.schema))
     }
 
-    /// The length of a column's first list, if it holds lists.
+    /// The length of a column's first list that is not null, if it holds lists.
     pub fn list_length(&self, file: &StoredFile, column: usize) -> Result<Option<u64>> {
         let leaf = self.leaf(file, column)?;
         if !leaf.is_list(&self.schema) {
@@ -59,10 +59,19 @@ impl ParquetValues {
         }
         let handle = Arc::new(file.open()?);
         let (footer, mut values) = (read_footer(file, &handle)?, Values::new(leaf.kind()));
-        if let Some(group) = footer.row_groups().iter().find(|group| group.num_rows() > 0) {
-            guarded(|| Decoder::open(&handle, group, &leaf, 0)?.read(1, &mut values))
-                .map_err(|error| explain(file, error))?;
-        }
+        let mut find = || {
+            for group in footer.row_groups() {
+                let mut decoder = Decoder::open(&handle, group, &leaf, 0)?;
+                for _ in 0..group.num_rows() {
+                    decoder.read(1, &mut values)?;
+                    if !values.words.is_empty() {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        };
+        guarded(&mut find).map_err(|error| explain(file, error))?;
         Ok(Some(values.repeats.len().max(1) as u64))
     }
 
@@ -117,7 +126,7 @@ impl ParquetValues {
         first: u64,
         out: &mut Encoder,
     ) {
-        let mut cells = values.cells();
+        let mut cells = values.cells().peekable();
         for (row, length) in values.row_lengths().enumerate() {
             let refuse = |out: &mut Encoder, cell: Cell, expected| {
                 out.refuse(row, || {
@@ -125,13 +134,15 @@ impl ParquetValues {
                     file.bad_record(first + row as u64 + 1, problem, false)
                 })
             };
-            if length != lane.elements.len() {
+            let is_null = length == 1 && cells.next_if(|cell| matches!(cell, Cell::Null)).is_some();
+            if length != lane.elements.len() && !is_null {
                 cells.nth(length - 1);
                 let found = format!("a list of {length}");
                 refuse(out, Cell::Text(found.as_bytes()), Expected::Length(lane.elements.len()));
                 continue;
             }
-            for (element, cell) in lane.elements.clone().zip(&mut cells) {
+            for element in lane.elements.clone() {
+                let cell = if is_null { None } else { cells.next() }.unwrap_or(Cell::Null);
                 if let Err(expected) = out.put(Slot { row, feature: lane.feature, element }, cell) {
                     refuse(out, cell, expected);
                 }

@@ -75,7 +75,7 @@ pub fn for_nodes(samples: &[Sample], input: &Input, known: Option<Delimiter>) ->
         let (delimiter, fit) = (sample.dialect.delimiter, Fit::of(sample, input, Role::Nodes));
         let is_table = fit.is_convincing && fit.regular_rows == sample.rows.len();
         let is_known = Some(delimiter) == known && fit.regular_rows > 0;
-        let is_numbered = fit.is_integer_table && known.is_none();
+        let is_numbered = fit.is_integer_table && (known.is_none() || input.node_columns.is_some());
         (is_table || is_known || is_numbered).then_some((delimiter, is_known && is_table, fit))
     });
     let best = plausible.min_by_key(|&(_, is_known, fit)| Reverse((is_known, fit)));

@@ -69,6 +69,7 @@ impl Guess<'_> {
         let [header, next, ..] = &self.rows[self.top.title_rows..] else { return None };
         let is_guess = self.top.has_header
             && self.input.header.is_none()
+            && self.input.node_columns.is_none()
             && !is_header(self.input, self.role, &header.cells)
             && !self.columns.ids.iter().any(|column| next.has_digits(column.index));
         let doubt = "is read as a header; pass `--no-header` if it is data, else `--header`";
@@ -85,13 +86,18 @@ impl Guess<'_> {
     fn row_numbers(&self) -> Doubt {
         let is_unnamed = self.columns.ids[0].name.as_deref() == Some("");
         let doubt = "gives the sources no name; if they are row numbers, pass `--src` and `--dst`";
-        (is_unnamed && self.input.src.is_none()).then(|| (self.top.title_rows, doubt.into()))
+        (is_unnamed && self.input.src.is_none() && self.role == Role::Edges)
+            .then(|| (self.top.title_rows, doubt.into()))
     }
 
     /// Knowledge graphs come as head, relation, tail: words that repeat, between two ids.
     fn triples(&self) -> Doubt {
         let is_open = self.role == Role::Edges && !self.top.has_header;
-        if !is_open || self.input.dst.is_some() || self.columns.weight.is_some() {
+        if !is_open
+            || self.input.dst.is_some()
+            || self.input.relation.is_some()
+            || self.columns.weight.is_some()
+        {
             return None;
         }
         let is_triple = |row: &SampleRow| {

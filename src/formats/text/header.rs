@@ -79,16 +79,18 @@ impl Top {
         Top { title_rows: 0, has_header, doubtful: is_doubtful.then_some(0) }
     }
 
-    /// A table of features has a header if the job says so or names its columns, or if words
-    /// stand above a number. Rows above that are a title if they have one cell, or too few.
+    /// A table of features has a header if the job says so or names its columns, if it leaves
+    /// an index unnamed, or if words stand above a number. Rows above that are a title if they have one cell, or too few.
     fn of_table(rows: &[SampleRow], input: &Input) -> Option<Top> {
         let width = usual_width(rows, 1).map_or(1, |(width, _)| width);
         let mut searched = rows.iter().take(MAX_TITLE_ROWS + 1);
-        let title_rows =
-            searched.position(|row| row.filled() > 1 && row.width >= width).unwrap_or(0);
+        let title_rows = searched
+            .position(|row| (row.filled() > 1 || row.cells[0].is_empty()) && row.width >= width)
+            .unwrap_or(0);
         let (first, below) = rows[title_rows..].split_first()?;
         let has_header = input.header.unwrap_or_else(|| {
             names_asked_for(input).next().is_some()
+                || first.cells[0].is_empty()
                 || is_header(input, Role::Nodes, &first.cells)
                 || (first.is_words() && below.iter().any(|row| !row.is_words()))
         });

@@ -1,5 +1,7 @@
 //! Walks a text file's rows one by one, for readers that want other fields than an edge's.
 
+use std::borrow::Cow;
+
 use super::TextFile;
 use super::dialect::{Row, Split};
 use crate::Result;
@@ -8,6 +10,17 @@ use crate::formats::listing::StoredFile;
 const BLOCK_BYTES: usize = 64 << 10;
 
 impl TextFile {
+    /// A number with a decimal point, if the file has commas for those. A point, which there
+    /// separates thousands, becomes a comma and so is no number.
+    pub fn with_point<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
+        let swap = |&byte: &u8| match byte {
+            b',' => b'.',
+            b'.' => b',',
+            other => other,
+        };
+        if self.has_decimal_comma { field.iter().map(swap).collect() } else { field.into() }
+    }
+
     /// Visits each data row from `offset` on, while `visit` returns true. It is given the row's
     /// line, counted from there, and a way to get at its fields.
     pub fn for_each_row(

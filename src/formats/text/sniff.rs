@@ -186,7 +186,8 @@ impl Head<'_> {
                 (None, Role::Nodes) => {
                     let known = edges.map(|edges| edges.dialect.delimiter);
                     let chosen = delimiter::for_nodes(&samples(), self.input, known);
-                    (take(chosen), known.filter(|&known| known != chosen))
+                    let is_list = self.input.node_columns.is_none();
+                    (take(chosen), known.filter(|&known| known != chosen && is_list))
                 }
             };
             if sample.rows.len() >= ENOUGH_ROWS || !self.widen()? {

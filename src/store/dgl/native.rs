@@ -4,16 +4,14 @@
 
 use super::{Named, Sink, Tensor};
 use crate::Result;
+use crate::formats::dgl::{ARRAY_MAGIC, COO_MAGIC, CSR_MAGIC};
 use crate::graph::Dtype;
 
-const ARRAY: u64 = 0xDD5E_40F0_96B4_A13F;
 const TENSORS: u64 = 0xDD5A_9FBE_3FA2_443F;
 const GRAPH_FILE: u64 = 0xDD2E_4FF0_46B4_A13F;
 const HETEROGRAPH: u64 = 0xDD58_9FBE_3522_4ABF;
 const UNIT_GRAPH: u64 = 0xDD2E_60F0_F6B4_A127;
 const METAGRAPH: u64 = 0xDD3C_5FFE_2004_6ABF;
-const CSR: u64 = 0xDD6C_D312_05DF_F127;
-const COO: u64 = 0xDD61_FFD3_05DF_F127;
 
 /// A graph file's header is padded to this, and then says where its one graph starts.
 const HEADER_BYTES: usize = 4096;
@@ -41,7 +39,7 @@ pub fn write_graph(
     metagraph(out)?;
     words(out, &[1, UNIT_GRAPH, STORED_FORMATS, ALLOWED_FORMATS])?;
     metagraph(out)?;
-    words(out, &[COO, nodes, nodes])?;
+    words(out, &[COO_MAGIC, nodes, nodes])?;
     [src, dst, integers(&[])].into_iter().try_for_each(|tensor| array(out, tensor))?;
     // Neither its rows nor its columns are said to be sorted.
     out(&[0, 0])?;
@@ -60,7 +58,7 @@ pub fn write_graph(
 
 /// The graph of the types: one node, with one edge to itself.
 fn metagraph(out: Sink) -> Result<()> {
-    words(out, &[METAGRAPH, CSR, 1, 1])?;
+    words(out, &[METAGRAPH, CSR_MAGIC, 1, 1])?;
     [&[0, 1][..], &[0], &[0]].into_iter().try_for_each(|values| array(out, integers(values)))?;
     out(&[0])
 }
@@ -80,7 +78,7 @@ fn named(out: Sink, tensors: Named) -> Result<()> {
 fn array(out: Sink, tensor: Tensor) -> Result<()> {
     const ON_THE_CPU: [u32; 2] = [1, 0];
     let kind = if tensor.dtype.is_float() { 2 } else { u8::from(tensor.dtype == Dtype::U8) };
-    words(out, &[ARRAY, 0])?;
+    words(out, &[ARRAY_MAGIC, 0])?;
     out(bytemuck::bytes_of(&ON_THE_CPU))?;
     out(&(tensor.shape.len() as u32).to_le_bytes())?;
     out(&[kind, 8 * tensor.dtype.bytes() as u8, 1, 0])?;
