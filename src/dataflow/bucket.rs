@@ -230,7 +230,7 @@ impl Translator<'_> {
     /// Gives the device a run's numbers. Returns its table, and its columns.
     fn load(&mut self, run: Run, buckets: &Buckets) -> Result<(usize, [Column; 4])> {
         self.device.release();
-        self.device.load_run(&run.node_numbers()?, buckets)?;
+        self.device.load_run(run.node_numbers()?, buckets)?;
         Ok((run.table, [run.edges, run.weights, run.rows, run.relations].map(Column::new)))
     }
 

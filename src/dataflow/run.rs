@@ -13,7 +13,7 @@ use crate::device::Device;
 use crate::graph::{Batch, Ids};
 use crate::job::{Layout, Order, Plan};
 use crate::memory::{Scratch, Spool, SpoolWriter};
-use crate::ops::{Counts, IdTable, TextTable};
+use crate::ops::{Counts, IdTable, Numbers, TextTable, UNUSED};
 
 /// Keeps a run's counts within `u32`, even when every edge counts twice.
 const MAX_RUN_ENDS: u64 = 1 << 30;
@@ -49,7 +49,7 @@ pub struct Run {
 impl Run {
     /// The node number of each local number, once they are known.
     pub fn node_numbers(&self) -> Result<Vec<u64>> {
-        let mut numbers = vec![0; self.locals as usize];
+        let mut numbers = vec![UNUSED; self.locals as usize];
         self.numbers.clone().for_each(|pairs: &[[u64; 2]]| {
             pairs
                 .iter()
@@ -133,7 +133,13 @@ impl<'a> Interner<'a> {
         // Direct local numbers say nothing of which id came first, and a GPU's table is faster.
         let one_type = plan.schema.edge_tables.iter().all(|table| table.ends[0] == table.ends[1]);
         let direct = plan.graph.order != Order::FirstSeen && one_type && !device.is_gpu();
-        let limit = (work_bytes as u64 / 14).min(expected_rows.saturating_mul(4).max(1 << 16));
+        // Each id has its counts now and its global number later, but never both.
+        let counts = 1
+            + usize::from(plan.layout.contains(&Layout::Csc))
+            + usize::from(plan.graph.order == Order::Degree);
+        let per_id = (counts * Counts::PEAK_BYTES + 1).max(Numbers::PEAK_BYTES);
+        let limit =
+            ((work_bytes / per_id) as u64).min(expected_rows.saturating_mul(4).max(1 << 16));
         let writers = std::array::from_fn(|_| SpoolWriter::new(scratch));
         Interner {
             plan,
@@ -175,8 +181,12 @@ impl<'a> Interner<'a> {
 
     /// The open run if it can take `ids`, or else a new one.
     fn run_with_room(&mut self, source: usize, ids: &Ids) -> Result<OpenRun> {
-        let (kind, largest) = classify(ids);
-        if kind != IdKind::Text && largest >= self.direct_limit {
+        let (kind, bits) = classify(ids);
+        // The bits bound the ids, and are quicker to find than the largest.
+        if let Ids::Signed(ids) | Ids::Unsigned(ids) = ids
+            && bits >= self.direct_limit
+            && ids.iter().any(|&id| id >= self.direct_limit)
+        {
             self.direct_limit = 0;
         }
         let mut text_capacity = 0;
@@ -355,15 +365,15 @@ impl OpenRun {
     }
 }
 
-/// The ids' kind and, if they are integers, the largest as a `u64`.
+/// The ids' kind and, if they are integers, all the bits that any of them has.
 fn classify(ids: &Ids) -> (IdKind, u64) {
     let (ids, with_top_bit) = match ids {
         Ids::Text { .. } => return (IdKind::Text, 0),
         Ids::Signed(ids) => (ids, IdKind::Negative),
         Ids::Unsigned(ids) => (ids, IdKind::Huge),
     };
-    let largest = ids.iter().copied().max().unwrap_or(0);
-    (if largest > i64::MAX as u64 { with_top_bit } else { IdKind::Natural }, largest)
+    let bits = ids.iter().fold(0, |bits, id| bits | id);
+    (if bits > i64::MAX as u64 { with_top_bit } else { IdKind::Natural }, bits)
 }
 
 /// Marks small `ids` as seen and narrows them into `locals`. Returns a number above all seen.

@@ -49,7 +49,7 @@ impl Device for Cpu {
         Ok(())
     }
 
-    fn load_run(&mut self, numbers: &[u64], buckets: &Buckets) -> Result<()> {
+    fn load_run(&mut self, numbers: Vec<u64>, buckets: &Buckets) -> Result<()> {
         // The last run goes first, so that the two are never in memory together.
         self.flattener = None;
         self.flattener = Some(Flattener::new(numbers, buckets));

@@ -37,7 +37,7 @@ pub trait Device: Send {
     fn hash(&mut self, ids: &[u64], hashes: &mut Vec<u64>) -> Result<()>;
 
     /// Prepares to [`flatten`](Device::flatten) a run whose local number `i` is node `numbers[i]`.
-    fn load_run(&mut self, numbers: &[u64], buckets: &Buckets) -> Result<()>;
+    fn load_run(&mut self, numbers: Vec<u64>, buckets: &Buckets) -> Result<()>;
 
     /// Translates edges of the loaded run, given as local (row, column) pairs, flattens them as
     /// [`Buckets::flatten`] does, and groups the keys by bucket.

@@ -99,10 +99,10 @@ impl Device for Gpu {
         Ok(())
     }
 
-    fn load_run(&mut self, numbers: &[u64], buckets: &Buckets) -> Result<()> {
+    fn load_run(&mut self, numbers: Vec<u64>, buckets: &Buckets) -> Result<()> {
         // The last run goes first, so that the two are never in memory together.
         self.run = None;
-        self.run = Some(Run::upload(&self.stream, numbers, buckets)?);
+        self.run = Some(Run::upload(&self.stream, &numbers, buckets)?);
         Ok(())
     }
 

@@ -11,6 +11,9 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// The most memory that a number takes.
+    pub const PEAK_BYTES: usize = 5;
+
     /// Counts each of `numbers`, all of which are below `limit`.
     pub fn add(&mut self, limit: usize, numbers: impl Iterator<Item = u32>) {
         self.low.resize(limit, 0);

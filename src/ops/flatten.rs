@@ -1,7 +1,7 @@
 //! Translates edges from local to global numbers, flattens them, and groups them by bucket.
 
-use super::Buckets;
 use super::radix::exclusive_scan;
+use super::{Buckets, Numbers};
 use crate::graph::Bucketed;
 
 /// The key of a pair whose `minor` coordinate is below `extent`. Keys order as pairs do.
@@ -18,59 +18,28 @@ pub struct Flattener {
     bucket_of: Vec<u16>,
 }
 
-/// The look-ups are random, so a table of half the size is markedly faster.
-enum Numbers {
-    Narrow(Vec<u32>),
-    Wide(Vec<u64>),
-}
-
 impl Flattener {
     /// For a run whose local number `i` is node `numbers[i]`.
-    pub fn new(numbers: &[u64], buckets: &Buckets) -> Self {
-        let numbers = if buckets.col_bits() <= u32::BITS {
-            Numbers::Narrow(numbers.iter().map(|&number| number as u32).collect())
-        } else {
-            Numbers::Wide(numbers.to_vec())
-        };
+    pub fn new(numbers: Vec<u64>, buckets: &Buckets) -> Self {
+        let numbers = Numbers::new(numbers, buckets.col_bits());
         Flattener { numbers, buckets: buckets.clone(), keys: Vec::new(), bucket_of: Vec::new() }
     }
 
     /// Flattens local (row, column) pairs into `out`.
     pub fn flatten(&mut self, edges: &[[u32; 2]], with_origins: bool, out: &mut Bucketed) {
+        const CHUNK: usize = 512;
         self.keys.resize(edges.len(), 0);
         self.bucket_of.resize(edges.len(), 0);
-        match &self.numbers {
-            Numbers::Narrow(numbers) => {
-                translate(edges, numbers, &self.buckets, &mut self.keys, &mut self.bucket_of)
-            }
-            Numbers::Wide(numbers) => {
-                translate(edges, numbers, &self.buckets, &mut self.keys, &mut self.bucket_of)
+        let mut global = [[0; 2]; CHUNK];
+        let outputs = self.keys.chunks_mut(CHUNK).zip(self.bucket_of.chunks_mut(CHUNK));
+        for (edges, (keys, bucket_of)) in edges.chunks(CHUNK).zip(outputs) {
+            self.numbers.look_up(edges.as_flattened(), global.as_flattened_mut());
+            for ((&[row, col], key), bucket_of) in global.iter().zip(keys).zip(bucket_of) {
+                let (bucket, flat) = self.buckets.flatten(row, col);
+                (*bucket_of, *key) = (bucket as u16, flat);
             }
         }
         group(&self.keys, &self.bucket_of, self.buckets.len(), with_origins, out);
-    }
-}
-
-fn translate<N: Copy + Default + Into<u64>>(
-    edges: &[[u32; 2]],
-    numbers: &[N],
-    buckets: &Buckets,
-    keys: &mut [u64],
-    bucket_of: &mut [u16],
-) {
-    // The look-ups get a loop of their own, so that the processor has many misses in flight.
-    const CHUNK: usize = 1024;
-    let mut global = [[N::default(); 2]; CHUNK];
-    for ((edges, keys), bucket_of) in
-        edges.chunks(CHUNK).zip(keys.chunks_mut(CHUNK)).zip(bucket_of.chunks_mut(CHUNK))
-    {
-        for (global, &local) in global.as_flattened_mut().iter_mut().zip(edges.as_flattened()) {
-            *global = numbers[local as usize];
-        }
-        for ((&[row, col], key), bucket_of) in global.iter().zip(keys).zip(bucket_of) {
-            let (bucket, flat) = buckets.flatten(row.into(), col.into());
-            (*bucket_of, *key) = (bucket as u16, flat);
-        }
     }
 }
 
@@ -114,7 +83,7 @@ mod tests {
         let buckets = Buckets::new(nodes, &[(3, 0), (3, 10), (3, 20), (step, 0), (2 * step, 0)]);
         let mut out = Bucketed::default();
         let edges = [[2, 2], [0, 1], [0, 2], [0, 0], [1, 0]];
-        Flattener::new(&[3, 10, nodes - 1], &buckets).flatten(&edges, true, &mut out);
+        Flattener::new(vec![3, 10, nodes - 1], &buckets).flatten(&edges, true, &mut out);
         assert_eq!(out.offsets, [0, 0, 1, 2, 4, 4, 5]);
         assert_eq!(out.origins, [3, 1, 2, 4, 0]);
         assert_eq!(

@@ -5,6 +5,7 @@
 
 /// The widest digit. Its 2,048 counters and write positions fit the first-level cache.
 const DIGIT_BITS: u32 = 11;
+const DIGITS: usize = 1 << DIGIT_BITS;
 
 /// The most bytes of items that are sorted in one piece, with as many again for scratch.
 const CACHE_BYTES: usize = 384 << 10;
@@ -36,7 +37,10 @@ fn sort_piece<T: Copy>(
     } else if size_of_val(items) > CACHE_BYTES && bits > DIGIT_BITS {
         let pieces = size_of_val(items).div_ceil(CACHE_BYTES / 4);
         let width = (pieces.ilog2() + 1).min(DIGIT_BITS);
-        let ends = distribute(items, scratch, bits - width, width, key);
+        let digit = |item| digit(key(item) >> (bits - width), width);
+        let mut ends = [0; DIGITS];
+        items.iter().for_each(|&item| ends[digit(item)] += 1);
+        distribute(items, scratch, &mut ends, digit);
         let mut start = 0;
         for &end in &ends[..1 << width] {
             let piece = start..end as usize;
@@ -48,9 +52,19 @@ fn sort_piece<T: Copy>(
         let passes = bits.div_ceil(DIGIT_BITS);
         let width = bits.div_ceil(passes);
         let (mut from, mut to) = (items, scratch);
-        for pass in 0..passes {
-            distribute(from, to, pass * width, width, key);
-            (from, to) = (to, from);
+        // Counting is bound by its increments, which overlap when several digits are counted at once.
+        for first in (0..passes).step_by(3) {
+            let mut counts = [[0; DIGITS]; 3];
+            for &item in from.iter() {
+                let key = key(item) >> (first * width);
+                counts[0][digit(key, width)] += 1;
+                counts[1][digit(key >> width, width)] += 1;
+                counts[2][digit(key >> (2 * width), width)] += 1;
+            }
+            for (pass, counts) in (first..passes).zip(&mut counts) {
+                distribute(from, to, counts, |item| digit(key(item) >> (pass * width), width));
+                (from, to) = (to, from);
+            }
         }
         if passes % 2 == 1 {
             to.copy_from_slice(from);
@@ -58,28 +72,26 @@ fn sort_piece<T: Copy>(
     }
 }
 
-/// One counting-sort pass on the `width` bits from `shift` up. Returns where each digit ends.
+/// The low `width` bits of a key. The second mask shows the compiler that it is in bounds.
+#[inline]
+fn digit(key: u64, width: u32) -> usize {
+    key as usize & ((1 << width) - 1) & (DIGITS - 1)
+}
+
+/// One counting-sort pass. Turns each digit's count into where it ends.
 #[inline]
 fn distribute<T: Copy>(
     from: &[T],
     to: &mut [T],
-    shift: u32,
-    width: u32,
-    key: impl Fn(T) -> u64,
-) -> [u32; 1 << DIGIT_BITS] {
-    let mask = ((1 << width) - 1) & ((1 << DIGIT_BITS) - 1);
-    let digit = |item| (key(item) >> shift) as usize & mask;
-    let mut positions = [0u32; 1 << DIGIT_BITS];
+    counts: &mut [u32; DIGITS],
+    digit: impl Fn(T) -> usize,
+) {
+    exclusive_scan(counts);
     for &item in from {
-        positions[digit(item)] += 1;
-    }
-    exclusive_scan(&mut positions[..=mask]);
-    for &item in from {
-        let position = &mut positions[digit(item)];
+        let position = &mut counts[digit(item)];
         to[*position as usize] = item;
         *position += 1;
     }
-    positions
 }
 
 /// Replaces each count by the sum of those before it.

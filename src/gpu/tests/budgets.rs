@@ -71,7 +71,7 @@ fn exercise(gpu: &mut Gpu) -> crate::Result<()> {
     let nodes = gpu.reindex(&ids, &mut locals)? as u64;
     gpu.hash(&ids, &mut Vec::new())?;
     let cuts: Vec<_> = (1..16).map(|i| (nodes * i / 16, 0)).collect();
-    gpu.load_run(&(0..nodes).collect::<Vec<_>>(), &Buckets::new(nodes, &cuts))?;
+    gpu.load_run((0..nodes).collect(), &Buckets::new(nodes, &cuts))?;
     gpu.flatten(locals.as_chunks().0, true, &mut Bucketed::default())?;
 
     let keys = uniform(EDGES, 2).into_iter().map(|word| word >> 48).collect();

@@ -71,7 +71,7 @@ fn check_flatten(gpu: &mut Gpu, len: usize, num_nodes: u64, num_cuts: usize) {
     let buckets = Buckets::new(num_nodes, &cuts);
 
     agreed(gpu, &format!("{len} edges in {} buckets", buckets.len()), |device| {
-        device.load_run(&numbers, &buckets).unwrap();
+        device.load_run(numbers.clone(), &buckets).unwrap();
         let mut out = Bucketed::default();
         let results = [true, false].map(|with_origins| {
             device.flatten(edges, with_origins, &mut out).unwrap();
@@ -97,7 +97,7 @@ fn flatten_groups_in_input_order() {
 fn a_run_without_nodes_flattens_nothing() {
     agreed(&mut gpu(), "no nodes", |device| {
         let mut out = Bucketed::default();
-        device.load_run(&[], &Buckets::new(0, &[])).unwrap();
+        device.load_run(Vec::new(), &Buckets::new(0, &[])).unwrap();
         device.flatten(&[], true, &mut out).unwrap();
         out
     });
