@@ -16,6 +16,7 @@ use super::nodes::Nodes;
 use super::number::Numbered;
 use super::read::InputFacts;
 use super::run::Run;
+use super::weights::WeightPacker;
 use super::{Stage, Worker, cuts};
 use crate::device::Device;
 use crate::graph::Bucketed;
@@ -115,6 +116,7 @@ pub fn translate_and_exchange(
             device: &mut *worker.device,
             counts: EdgeCounts::default(),
             batch: TranslatedBatch::default(),
+ packer: WeightPacker::new(worker.plan),
         };
         let mut received = BTreeMap::new();
         worker.peers.exchange(
@@ -209,6 +211,7 @@ struct Translator<'a> {
     device: &'a mut dyn Device,
     counts: EdgeCounts,
     batch: TranslatedBatch,
+    packer: WeightPacker,
 }
 
 /// The buffers for one batch.
@@ -276,22 +279,22 @@ impl Translator<'_> {
                 .for_each(|origin| *origin = batch.origins[*origin as usize]);
         }
 
-        let mut send_column = |column: usize, values: &[u64]| {
-            batch.bucketed.ranges().enumerate().try_for_each(|(bucket, range)| {
-                outbox.extend(bucket * LANES + column, &values[range])
+        let mut send_column = |column: usize, bytes: &[u8]| {
+            batch.bucketed.split(bytes).enumerate().try_for_each(|(bucket, bytes)| {
+                outbox.extend(bucket * LANES + column, bytes)
             })
         };
-        send_column(0, &batch.bucketed.keys)?;
+        send_column(0, bytemuck::cast_slice(&batch.bucketed.keys))?;
         if self.plan.carries_weights() {
-            weights.read(count, &mut batch.values)?;
+            self.packer.read(weights, count, &mut batch.values)?;
             batch.bucketed.gather(&batch.values, &mut batch.gathered);
-            send_column(1, &batch.gathered)?;
+            send_column(1, self.packer.pack(&batch.gathered))?;
         }
         if self.plan.edge_ids {
             rows.read(count, &mut batch.values)?;
             batch.values.iter_mut().for_each(|row| *row += self.first_row);
             batch.bucketed.gather(&batch.values, &mut batch.gathered);
-            send_column(2, &batch.gathered)?;
+            send_column(2, bytemuck::cast_slice(&batch.gathered))?;
         }
         Ok(batch.read.len())
     }

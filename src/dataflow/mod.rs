@@ -32,6 +32,7 @@ mod run;
 mod shuffle;
 mod slab;
 mod sort;
+mod weights;
 mod worker;
 mod write;
 

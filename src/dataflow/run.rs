@@ -8,6 +8,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use super::weights::WeightPacker;
 use crate::Result;
 use crate::device::Device;
 use crate::graph::{Batch, Ids};
@@ -103,6 +104,7 @@ pub struct Interner<'a> {
     table_rows: Vec<u64>,
     open: Option<OpenRun>,
     locals: Vec<u32>,
+    packer: WeightPacker,
     /// For the ids, edges, weights, rows and relations of the open run.
     writers: [SpoolWriter; 5],
 }
@@ -151,6 +153,7 @@ impl<'a> Interner<'a> {
             table_rows: vec![0; plan.schema.num_tables()],
             open: None,
             locals: Vec::new(),
+ packer: WeightPacker::new(plan),
             writers,
         }
     }
@@ -267,7 +270,7 @@ impl<'a> Interner<'a> {
         edges.extend(&self.locals)?;
         relations.extend(&batch.relations)?;
         if self.plan.carries_weights() {
-            weights.extend(&batch.weights)?;
+            weights.extend(self.packer.pack(&batch.weights))?;
         }
         if self.plan.edge_ids {
             let row_of = |edge: usize| {

@@ -7,7 +7,9 @@
 use super::Worker;
 use super::bucket::Bucket;
 use super::slab::Slab;
+use super::weights::WeightPacker;
 use crate::Result;
+use crate::job::Plan;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};
 use crate::memory::{Column, SpoolWriter};
 use crate::ops::{Coalescer, group};
@@ -23,6 +25,7 @@ pub struct BucketSorter {
     col_bits: u32,
     edges: Edges,
     coalesced: Coalesced,
+    packer: WeightPacker,
 }
 
 impl Worker<'_> {
@@ -36,8 +39,8 @@ impl Worker<'_> {
 }
 
 impl BucketSorter {
-    pub fn new(col_bits: u32) -> Self {
-        BucketSorter { col_bits, edges: Edges::default(), coalesced: Coalesced::default() }
+    pub fn new(plan: &Plan, col_bits: u32) -> Self {
+        BucketSorter { col_bits, edges: Edges::default(), coalesced: Coalesced::default(), packer: WeightPacker::new(plan) }
     }
 
     /// Appends a bucket's edges to `slab`, sorted and merged. Its keys count from `first_row`.
@@ -100,10 +103,8 @@ impl BucketSorter {
                 .filter(|(_, values)| !values.is_empty())
             {
                 grouped.gather(values, &mut gathered);
-                pieces
-                    .iter_mut()
-                    .zip(grouped.ranges())
-                    .try_for_each(|(piece, range)| piece[column].extend(&gathered[range]))?;
+                let bytes = if column == 1 { self.packer.pack(&gathered) } else { bytemuck::cast_slice(&gathered) };
+                pieces.iter_mut().zip(grouped.split(bytes)).try_for_each(|(piece, bytes)| piece[column].extend(bytes))?;
             }
         }
         pieces
@@ -141,7 +142,7 @@ impl BucketSorter {
     ) -> Result<bool> {
         worker.peers.fate.check()?;
         keys.read(count, &mut self.edges.keys)?;
-        weights.read(count, &mut self.edges.weights)?;
+        self.packer.read(weights, count, &mut self.edges.weights)?;
         edge_ids.read(count, &mut self.edges.edge_ids)?;
         Ok(!self.edges.keys.is_empty())
     }

@@ -128,7 +128,7 @@ fn sort_matrix<'a, 'w: 'a>(
     let buckets = Buckets::new(nodes.total, &matrix.cuts);
     let first_row =
         |bucket| if bucket < buckets.len() { buckets.start(bucket).0 } else { nodes.total };
-    let mut sorter = BucketSorter::new(buckets.col_bits() + type_bits(edge_types));
+    let mut sorter = BucketSorter::new(worker.plan, buckets.col_bits() + type_bits(edge_types));
     let (mut part_edges, mut by_type, mut ids) =
         (vec![0; worker.plan.parts], vec![0; edge_types], Vec::new());
     for round in 0..matrix.rounds {

@@ -115,6 +115,12 @@ impl Sources {
         self.weight_type
     }
 
+    /// Whether every weight is an `f32` as it is read.
+    pub fn has_single_weights(&self) -> bool {
+        let mut filled = self.edges().filter(|source| source.estimated_rows > 0);
+        self.weight_type != Some(WeightType::I64) && filled.all(|source| source.weight_type == Some(WeightType::F32))
+    }
+
     /// The columns used, in words, for the summary: `src = "from", dst = "to", no weights`.
     pub fn columns(&self) -> String {
         let mut used = self.edges().filter(|source| !source.columns.ids.is_empty());

@@ -21,6 +21,12 @@ impl Bucketed {
         self.offsets.windows(2).map(|bucket| bucket[0] as usize..bucket[1] as usize)
     }
 
+    /// Each bucket's share of a column that is in the order of the keys, whatever its width.
+    pub fn split<'a>(&self, column: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let width = column.len() / self.keys.len().max(1);
+        self.ranges().map(move |range| &column[range.start * width..range.end * width])
+    }
+
     /// Sets `out` to another column of the batch, in the order of the keys.
     pub fn gather(&self, column: &[u64], out: &mut Vec<u64>) {
         out.clear();

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// The type that weights are stored as.
 ///
-/// On their way there, all weights are 64-bit words: the bits of an `i64` or of an `f64`. An `f32`
+/// While they are merged, all weights are 64-bit words: the bits of an `i64` or of an `f64`. An `f32`
 /// widens exactly, and is rounded once more only when it is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]

@@ -9,12 +9,17 @@ use bytemuck::Pod;
 use crate::Result;
 use crate::error::IoContext;
 
+/// The disk is set to work after this much, so that it keeps pace with a long stretch.
+const WRITEBACK_BYTES: u64 = 4 << 20;
+
 /// Writes on from an offset. What is written counts only after [`FileWriter::finish`].
 pub struct FileWriter {
     file: BufWriter<File>,
     path: PathBuf,
     offset: u64,
     written: u64,
+    /// How much of that the disk has been told of.
+    handed_over: u64,
 }
 
 impl FileWriter {
@@ -32,20 +37,26 @@ impl FileWriter {
             .open(&path)
             .cannot("create", &path)?;
         file.seek(SeekFrom::Start(offset)).cannot("write", &path)?;
-        Ok(FileWriter { file: BufWriter::with_capacity(buffer, file), path, offset, written: 0 })
+        Ok(FileWriter { file: BufWriter::with_capacity(buffer, file), path, offset, written: 0, handed_over: 0 })
     }
 
     #[inline]
     pub fn write<T: Pod>(&mut self, values: &[T]) -> Result<()> {
         self.written += size_of_val(values) as u64;
-        self.file.write_all(bytemuck::cast_slice(values)).cannot("write", &self.path)
+        self.file.write_all(bytemuck::cast_slice(values)).cannot("write", &self.path)?;
+        if self.written - self.handed_over >= WRITEBACK_BYTES { self.hand_over() } else { Ok(()) }
     }
 
     /// Returns the number of bytes written, which are then on their way to the disk.
     pub fn finish(mut self) -> Result<u64> {
+        self.hand_over().map(|()| self.written)
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
         self.file.flush().cannot("write", &self.path)?;
-        start_writeback(self.file.get_ref(), self.offset, self.written);
-        Ok(self.written)
+        start_writeback(self.file.get_ref(), self.offset + self.handed_over, self.written - self.handed_over);
+        self.handed_over = self.written;
+        Ok(())
     }
 }
 
