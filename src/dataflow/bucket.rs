@@ -116,7 +116,7 @@ pub fn translate_and_exchange(
             device: &mut *worker.device,
             counts: EdgeCounts::default(),
             batch: TranslatedBatch::default(),
- packer: WeightPacker::new(worker.plan),
+            packer: WeightPacker::new(worker.plan),
         };
         let mut received = BTreeMap::new();
         worker.peers.exchange(
@@ -280,9 +280,11 @@ impl Translator<'_> {
         }
 
         let mut send_column = |column: usize, bytes: &[u8]| {
-            batch.bucketed.split(bytes).enumerate().try_for_each(|(bucket, bytes)| {
-                outbox.extend(bucket * LANES + column, bytes)
-            })
+            batch
+                .bucketed
+                .split(bytes)
+                .enumerate()
+                .try_for_each(|(bucket, bytes)| outbox.extend(bucket * LANES + column, bytes))
         };
         send_column(0, bytemuck::cast_slice(&batch.bucketed.keys))?;
         if self.plan.carries_weights() {

@@ -153,7 +153,7 @@ impl<'a> Interner<'a> {
             table_rows: vec![0; plan.schema.num_tables()],
             open: None,
             locals: Vec::new(),
- packer: WeightPacker::new(plan),
+            packer: WeightPacker::new(plan),
             writers,
         }
     }

@@ -9,8 +9,8 @@ use super::bucket::Bucket;
 use super::slab::Slab;
 use super::weights::WeightPacker;
 use crate::Result;
-use crate::job::Plan;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};
+use crate::job::Plan;
 use crate::memory::{Column, SpoolWriter};
 use crate::ops::{Coalescer, group};
 
@@ -40,7 +40,12 @@ impl Worker<'_> {
 
 impl BucketSorter {
     pub fn new(plan: &Plan, col_bits: u32) -> Self {
-        BucketSorter { col_bits, edges: Edges::default(), coalesced: Coalesced::default(), packer: WeightPacker::new(plan) }
+        BucketSorter {
+            col_bits,
+            edges: Edges::default(),
+            coalesced: Coalesced::default(),
+            packer: WeightPacker::new(plan),
+        }
     }
 
     /// Appends a bucket's edges to `slab`, sorted and merged. Its keys count from `first_row`.
@@ -103,8 +108,15 @@ impl BucketSorter {
                 .filter(|(_, values)| !values.is_empty())
             {
                 grouped.gather(values, &mut gathered);
-                let bytes = if column == 1 { self.packer.pack(&gathered) } else { bytemuck::cast_slice(&gathered) };
-                pieces.iter_mut().zip(grouped.split(bytes)).try_for_each(|(piece, bytes)| piece[column].extend(bytes))?;
+                let bytes = if column == 1 {
+                    self.packer.pack(&gathered)
+                } else {
+                    bytemuck::cast_slice(&gathered)
+                };
+                pieces
+                    .iter_mut()
+                    .zip(grouped.split(bytes))
+                    .try_for_each(|(piece, bytes)| piece[column].extend(bytes))?;
             }
         }
         pieces

@@ -118,7 +118,8 @@ impl Sources {
     /// Whether every weight is an `f32` as it is read.
     pub fn has_single_weights(&self) -> bool {
         let mut filled = self.edges().filter(|source| source.estimated_rows > 0);
-        self.weight_type != Some(WeightType::I64) && filled.all(|source| source.weight_type == Some(WeightType::F32))
+        self.weight_type != Some(WeightType::I64)
+            && filled.all(|source| source.weight_type == Some(WeightType::F32))
     }
 
     /// The columns used, in words, for the summary: `src = "from", dst = "to", no weights`.

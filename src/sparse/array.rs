@@ -83,6 +83,8 @@ impl<T: Element> Array<T> {
     }
 
     /// The `CUdeviceptr` of its first item, if it is on a GPU. The items must not be changed.
+    /// Kernels may still be writing them: call [`Device::synchronize`] before they are read, and
+    /// keep the array until that is done.
     pub fn device_address(&self) -> Option<u64> {
         self.column.device_address()
     }
@@ -121,6 +123,18 @@ impl<T: Element> From<Vec<T>> for Array<T> {
 impl<T: Element> From<&[T]> for Array<T> {
     fn from(items: &[T]) -> Self {
         items.to_vec().into()
+    }
+}
+
+impl<T: Element> From<&Vec<T>> for Array<T> {
+    fn from(items: &Vec<T>) -> Self {
+        items[..].into()
+    }
+}
+
+impl<T: Element, const N: usize> From<&[T; N]> for Array<T> {
+    fn from(items: &[T; N]) -> Self {
+        items[..].into()
     }
 }
 

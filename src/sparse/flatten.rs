@@ -45,14 +45,17 @@ pub fn flatten<I: Index>(
 ) -> Result<Array<I>> {
     strides::<I>(dims, sparse_dim)?;
     Error::check_len("`coords`", coords.len(), sparse_dim)?;
-    let mut keys = coords[0].column.clone();
-    for (axis, (list, &dim)) in coords.iter().zip(dims).enumerate() {
-        Error::check_len("a list of coordinates", list.len(), keys.len())?;
-        let list = bring(list, &keys.device())?;
+    // All are checked first: a later dimension of 0 lets the earlier ones be of any size.
+    let (mut lists, device) = (Vec::new(), coords[0].device());
+    for (list, &dim) in coords.iter().zip(dims) {
+        Error::check_len("a list of coordinates", list.len(), coords[0].len())?;
+        let list = bring(list, &device)?;
         list.check_below("a coordinate", dim as u128)?;
-        if axis > 0 {
-            keys = keys.flatten(&list, dim as u64, I::KIND)?;
-        }
+        lists.push((list, dim as u64));
+    }
+    let mut keys = lists[0].0.clone();
+    for (list, dim) in &lists[1..] {
+        keys = keys.flatten(list, *dim, I::KIND)?;
     }
     Array::of(keys)
 }

@@ -76,7 +76,8 @@ fn seeds(random_seed: &[i64], contribution: f64) -> Result<LaborSeeds> {
 
 impl<I: Index> Coo<I> {
     /// Picks `fanout` entries of each row on average, so that rows share columns where they can.
-    /// Given a seed, these are the entries that DGL picks on a CPU.
+    /// Given one seed, a positive fanout, and neither weights nor iterations, these are the entries
+    /// that DGL picks on a CPU.
     ///
     /// ```
     /// # use graphmill::sparse::{Coo, Labor};

@@ -1,7 +1,7 @@
 //! Transposes, renumbers, sorts and merges a matrix's entries, and forms its line graph.
 
 use super::array::{bring, check_index};
-use super::column::{Column, Kind, Op};
+use super::column::{Column, Groups, Kind, Op};
 use super::keys::{Distinct, col_bits, pair_keys};
 use super::lookup::Matches;
 use super::{Array, Coo, Error, Index, Result, Sorted};
@@ -173,17 +173,34 @@ impl<I: Index> Coo<I> {
         let entries = (onward.counts.summary()?.sum - barred) as u64;
         check_index::<I>("the number of entries", entries.into())?;
 
-        let (paths, second) = onward.all(Kind::I64)?;
-        let first = paths.owners(Kind::counting(self.nnz()))?;
-        // An edge that follows itself is a self loop, which also backtracks.
-        let allowed = if backtracking {
-            first.zip(Op::Differ, &second)?
+        let [first, second] = if backtracking {
+            // An edge does not follow itself.
+            let (paths, second) = onward.all(Kind::I64)?;
+            let first = paths.owners(Kind::counting(self.nnz()))?;
+            let kept = first.zip(Op::Differ, &second)?.select_positive()?;
+            [first.gather(&kept)?, second.gather(&kept)?]
         } else {
-            paths.repeat(&self.row)?.zip(Op::Differ, &self.col.gather(&second)?)?
+            self.paths_without_backtracking(nodes)?
         };
-        let kept = allowed.select_positive()?;
-        let [row, col] = [first, second].map(|edges| self.edge_ids_at(&edges.gather(&kept)?));
+        let [row, col] = [first, second].map(|edges| self.edge_ids_at(&edges));
         Coo::assemble([self.nnz(); 2], row?, col?, None, Sorted::No)
+    }
+
+    /// The positions of the first and the second entry of each such path. Parallel edges have the
+    /// same successors, so those are listed once: the paths that are barred may be far more.
+    fn paths_without_backtracking(&self, nodes: usize) -> Result<[Column; 2]> {
+        let pairs = self.distinct_pairs()?;
+        let firsts = pairs.order.gather(&pairs.runs.starts())?;
+        let (from, to) = (self.row.gather(&firsts)?, self.col.gather(&firsts)?);
+        let onward = Matches::new(&self.row, self.sorted >= Sorted::ByRow, &to, nodes)?;
+        let (paths, next) = onward.all(Kind::I64)?;
+        let kept =
+            paths.repeat(&from)?.zip(Op::Differ, &self.col.gather(&next)?)?.select_positive()?;
+        let (allowed, ranks) = (paths.keep(&kept)?, pairs.ranks()?);
+        let out = Groups::of_lengths(&allowed.lengths()?.gather(&ranks)?, I::KIND)?;
+        let second =
+            next.gather(&kept)?.gather(&out.count_from(&allowed.starts().gather(&ranks)?)?)?;
+        Ok([out.owners(Kind::counting(self.nnz()))?, second])
     }
 
     pub(super) fn distinct_pairs(&self) -> Result<Distinct> {

@@ -18,6 +18,11 @@ impl Weights {
         Weights(weights.into().column)
     }
 
+    /// The same weights on `device`.
+    pub fn to_device(&self, device: &Device) -> Result<Weights> {
+        self.0.to_device(device).map(Weights)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.0.len()
     }

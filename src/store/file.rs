@@ -37,7 +37,13 @@ impl FileWriter {
             .open(&path)
             .cannot("create", &path)?;
         file.seek(SeekFrom::Start(offset)).cannot("write", &path)?;
-        Ok(FileWriter { file: BufWriter::with_capacity(buffer, file), path, offset, written: 0, handed_over: 0 })
+        Ok(FileWriter {
+            file: BufWriter::with_capacity(buffer, file),
+            path,
+            offset,
+            written: 0,
+            handed_over: 0,
+        })
     }
 
     #[inline]
@@ -54,7 +60,11 @@ impl FileWriter {
 
     fn hand_over(&mut self) -> Result<()> {
         self.file.flush().cannot("write", &self.path)?;
-        start_writeback(self.file.get_ref(), self.offset + self.handed_over, self.written - self.handed_over);
+        start_writeback(
+            self.file.get_ref(),
+            self.offset + self.handed_over,
+            self.written - self.handed_over,
+        );
         self.handed_over = self.written;
         Ok(())
     }

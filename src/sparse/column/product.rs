@@ -169,7 +169,8 @@ impl Messages {
         mut out: &mut [T],
         mut winners: &mut [i64],
     ) {
-        let (width, threads) = (self.width, threads::for_items(self.edges));
+        let (width, threads) =
+            (self.width, threads::for_items(self.edges.saturating_mul(self.width.div_ceil(16))));
         let shares = even_shares(targets, out.len() / width, threads).into_iter().map(|nodes| {
             let len = (nodes.end - nodes.start) as usize * width;
             let out = out.split_off_mut(..len).expect("the shares cover the nodes");
@@ -194,7 +195,7 @@ impl Messages {
 fn even_shares(targets: &Column, nodes: usize, shares: usize) -> Vec<Range<i64>> {
     const SAMPLES: usize = 256;
     let count = if shares == 1 { 0 } else { shares * SAMPLES };
-    let mut sample: Vec<i64> = (0..count).map(|i| (targets.len() / count * i) as i64).collect();
+    let mut sample: Vec<i64> = (0..count).map(|i| (targets.len() * i / count) as i64).collect();
     targets.look_up(&mut sample);
     sample.sort_unstable();
     let cuts = sample.into_iter().step_by(SAMPLES).skip(1);

@@ -59,6 +59,9 @@ fn everything<I: Index + TryFrom<i64>>(nnz: usize, device: &Device) -> Result<Ve
         seen.matrix(sample.matrix);
     }
 
+    seen.matrix(m.sample_rows(&rows, 3, Some(&weights), &Sampling::new(5))?);
+    seen.matrix(m.sample_labor(&rows, 2, None, &Labor::default().random_seed([3]))?.matrix);
+
     // Sums of these depend on their order, and some quotients are infinite or NaN.
     let x = random.tensor(&[nodes, 3, 1], |n| (f32::from(n) - 30.0) / 7.0);
     let w = random.tensor(&[nnz, 1], |n| f32::from(n) / 3.0);

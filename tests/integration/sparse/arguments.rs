@@ -64,6 +64,11 @@ fn results_too_large_to_index_or_to_hold_are_errors() {
     });
     let loops = Coo::new([1, 1], vec![0; 50_000], vec![0; 50_000]).unwrap();
     fails(loops.line_graph(true), "number of entries is 2499950000");
+    assert!(loops.line_graph(false).unwrap().is_empty());
+    fails(
+        sparse::flatten::<i64>(&[[4].into(), [0].into(), [0].into()], &[5, 1 << 62, 0], 3),
+        "coordinate",
+    );
     fails(sparse::expand_counts(&[[i64::MAX; 3].into()]), "number of entries");
 }
 
