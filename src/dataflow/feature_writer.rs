@@ -105,9 +105,11 @@ fn gather_labels(worker: &mut Worker, files: &FeatureFiles, ours: &Labels) -> Re
 /// The keys of the labels that name the training mask, given those that this worker read.
 pub fn training_labels(
     worker: &mut Worker,
-    ours: Option<&BTreeMap<u64, String>>,
+    files: &FeatureFiles,
+    field: usize,
+    ours: &Labels,
 ) -> Result<HashMap<u64, i64>> {
-    let [train, ..] = splits(&gather_classes(worker, ours)?)?;
+    let [train, ..] = splits(&gather_labels(worker, files, ours)?.classes(field))?;
     Ok(train)
 }
 

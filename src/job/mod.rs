@@ -21,6 +21,4 @@ pub use options::{
 pub use plan::Plan;
 pub use scheduler::{Placement, Seat};
 pub use schema::{JoinedTable, Purpose, Schema};
-pub use tables::{
-    MASKS, Masks, Missing, NodeTable, Repeated, Selection, TRAIN_MASK, Unmatched,
-};
+pub use tables::{MASKS, Masks, Missing, NodeTable, Repeated, Selection, TRAIN_MASK, Unmatched};

@@ -68,8 +68,7 @@ pub struct Fraction {
 impl JoinedTable {
     /// The files with a column that marks the training nodes, and its place among their fields.
     pub fn training_column(&self) -> Option<(&FeatureFiles, usize)> {
-        let marks =
-            |field: &Field| field.is_split || (field.name == TRAIN_MASK && !field.is_label);
+        let marks = |field: &Field| field.is_split || (field.name == TRAIN_MASK && !field.is_label);
         self.features.iter().find_map(|files| Some((files, files.fields.iter().position(marks)?)))
     }
 

@@ -7,7 +7,7 @@ use crate::dataflow::feature_writer::training_labels;
 use crate::dataflow::join::{Join, for_each_of_type};
 use crate::dataflow::nodes::Nodes;
 use crate::dataflow::read::Shard;
-use crate::job::{Balance, Layout, Plan, Purpose, SPLIT, TRAIN_MASK};
+use crate::job::{Balance, Layout, Plan, Purpose, TRAIN_MASK};
 use crate::memory::{Spool, SpoolWriter, for_each_record};
 use crate::multilevel::draw;
 
@@ -117,8 +117,9 @@ fn weigh_training(
                 &files.fields[column],
                 Join::new(worker, &shard.input, nodes, index, Some(files))?,
             );
-            let labels = (field.name == SPLIT)
-                .then(|| training_labels(worker, join.labels.get(&column)))
+            let labels = field
+                .is_split
+                .then(|| training_labels(worker, files, column, &join.labels))
                 .transpose()?;
             join.for_each(nodes, |_, row| {
                 add_next(row.map(|row| &row[field.offset..][..field.bytes()]).is_some_and(
