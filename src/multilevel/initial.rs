@@ -11,6 +11,9 @@ use super::row::Scales;
 use super::{Csr, Shape, Shared, draw};
 use crate::Result;
 
+/// How uneven one halving may be, whatever the goal allows the parts.
+const MOST_HALVING_IMBALANCE: f64 = 1.03;
+
 const COARSEST_NODES_PER_PART: usize = 30;
 
 /// Small graphs are worth coarsening gently, since every level is a chance to refine.
@@ -69,7 +72,9 @@ fn bisect_recursively(
         return Ok(vec![0; level.as_ref().nodes]);
     }
     let shares = vec![low.iter().sum(), high.iter().sum()];
-    let (_, sides) = attempt(team, level, &Goal { shares, ..*goal }, seed)?;
+    // Slack would compound over the halvings, and leave parts empty. Refinement uses the rest.
+    let halves = Goal { shares, imbalance: goal.imbalance.min(MOST_HALVING_IMBALANCE) };
+    let (_, sides) = attempt(team, level, &halves, seed)?;
     let mut parts = vec![0; sides.len()];
     for (side, shares) in [(0, low), (1, high)] {
         let nodes: Vec<u32> =

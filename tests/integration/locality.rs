@@ -173,7 +173,7 @@ fn what_cannot_be_done_is_said() {
     attempt("--partition locality --parts 1025").failed(2, &["up to 1024"]);
     attempt("--partition locality --balance train").failed(2, &["training nodes"]);
 
-    let warning = "the edges could not be balanced: one part has 4.000x the mean";
+    let warning = "the unmerged edges could not be balanced: one part has 4.000x the mean";
     let ended = attempt("--partition locality --parts 4 --balance edges");
     assert!(ended.code == Some(0) && ended.stderr.contains(warning), "{ended:?}");
     assert_eq!(sandbox.json("out/run.json")["warnings"][0], warning);

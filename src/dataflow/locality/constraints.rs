@@ -39,7 +39,7 @@ impl Constraint {
     pub fn name(self, plan: &Plan) -> String {
         match self {
             Constraint::Nodes => "nodes".into(),
-            Constraint::Edges => "edges".into(),
+            Constraint::Edges => "unmerged edges".into(),
             Constraint::NodesOfType(at) => {
                 format!("{} nodes", plan.schema.node_types[usize::from(at)])
             }
