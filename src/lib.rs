@@ -81,5 +81,5 @@ pub use job::{
     Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
 };
 pub use store::{
-    Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,
+    Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature, StoredStep,
 };

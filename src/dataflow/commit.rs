@@ -3,7 +3,7 @@
 //! A finished dataflow is not yet a success. The first worker commits only when every worker has
 //! reported, and the edges that were read equal those accounted for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -20,8 +20,8 @@ use crate::error::IoContext;
 use crate::job::Layout;
 use crate::memory::peak_resident_bytes;
 use crate::store::{
-    self, Accounting, Arrays, BLOCK_BYTES, Direction, FORMAT_VERSION, IndexType, Manifest,
-    NODES_FILE, Options, Part, REJECTED_FILE, Staging, StoredFile,
+    self, Accounting, BLOCK_BYTES, FORMAT_VERSION, IndexType, Manifest, Options, Part,
+    REJECTED_FILE, Staging, StoredFile,
 };
 use crate::{Error, Result};
 
@@ -72,7 +72,10 @@ pub fn commit(
         // This is also where the workers wait for each other's writes.
         let counts = worker.peers.gather(&written.counts)?;
         let mut manifest = describe(worker, &written, joined, &counts)?;
-        let bytes = add_files(worker, &mut manifest, folder)?;
+        let rejected =
+            (manifest.accounting.rows_rejected > 0).then(|| (None, REJECTED_FILE.into()));
+        let files: Vec<_> = manifest.files_of_parts().chain(rejected).collect();
+        let bytes = add_files(worker, &mut manifest, folder, &files)?;
         if worker.peers.index == 0 {
             manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
         }
@@ -141,6 +144,7 @@ fn describe(
         edges_by_type: worker.peers.add_up(&sorted[0].by_type)?,
         features: joined.features,
         node_tables: joined.tables,
+        steps: Vec::new(),
         options: Options::of(plan),
         accounting: Accounting {
             rows_read: totals.rows_read,
@@ -151,6 +155,7 @@ fn describe(
             edges_merged: total(|counts| counts.received).saturating_sub(num_edges),
             edges_stored: num_edges,
             comment_lines: totals.comment_lines,
+            ..Accounting::default()
         },
         checksum_block_bytes: BLOCK_BYTES,
         parts: (0..plan.parts).map(part).collect(),
@@ -158,32 +163,26 @@ fn describe(
     })
 }
 
-/// Checksums and syncs an equal share of all the files' blocks, and on the first worker lists the
-/// files in the manifest. Returns the share's size.
-fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Result<u64> {
+/// Checksums and syncs an equal share of the blocks of `files`, and on the first worker lists them
+/// in the manifest. Each is named within a part's folder, or else within the graph's. Returns the
+/// share's size.
+pub fn add_files<P>(
+    worker: &mut Worker<P>,
+    manifest: &mut Manifest,
+    folder: &Path,
+    files: &[(Option<usize>, String)],
+) -> Result<u64> {
     let (index, workers) = (worker.peers.index, worker.peers.count);
-    let arrays = Direction::all_of(&manifest.options.layout)
-        .into_iter()
-        .flat_map(|direction| Arrays::of(manifest, direction).with_lengths(0, 0));
-    let features: Vec<_> = manifest.features.iter().map(|feature| feature.file.clone()).collect();
-    let mut names: Vec<_> = arrays.map(|(array, _)| array.file).chain([NODES_FILE]).collect();
-    names.extend(features.iter().map(String::as_str));
-    let in_parts = (0..manifest.parts.len())
-        .flat_map(|part| names.iter().map(move |&name| (Some(part), name)));
-    let files: Vec<_> = in_parts
-        .chain((manifest.accounting.rows_rejected > 0).then_some((None, REJECTED_FILE)))
-        .collect();
-
+    let within = |part: Option<usize>| part.map_or("", |part| &manifest.parts[part].path);
+    let paths: Vec<_> =
+        files.iter().map(|(part, name)| folder.join(within(*part)).join(name)).collect();
     let (mut shares, mut bytes_read) = (Vec::new(), 0);
-    for (number, &(part, name)) in files.iter().enumerate() {
+    for (number, path) in paths.iter().enumerate() {
         worker.peers.fate.check()?;
         worker.meter(Stage::Commit).show(number as u64, files.len() as u64);
-        let path = folder.join(part.map(Part::folder_name).unwrap_or_default()).join(name);
         // Opening a file, unlike asking for its size, makes a network file system look afresh.
-        let bytes = std::fs::File::open(&path)
-            .and_then(|file| file.metadata())
-            .cannot("read", &path)?
-            .len();
+        let bytes =
+            std::fs::File::open(path).and_then(|file| file.metadata()).cannot("read", path)?.len();
         // The turns rotate, so that files of one block do not all fall to one worker.
         let turn = ((index + number) % workers) as u64;
         let [first, end] =
@@ -193,17 +192,17 @@ fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Res
                 number,
                 first,
                 bytes,
-                store::checksum_blocks(&path, BLOCK_BYTES, first..end)?,
+                store::checksum_blocks(path, BLOCK_BYTES, first..end)?,
             ));
             bytes_read += bytes.min(end * BLOCK_BYTES) - first * BLOCK_BYTES;
         }
     }
-    sync_files(worker, folder, &files)?;
+    sync_files(worker, folder, &paths)?;
 
     let mut shares = worker.peers.gather_on_first(&shares)?.concat();
     shares.sort_unstable();
     for (number, _, bytes, checksums) in shares {
-        let (part, name) = files[number];
+        let (part, name) = &files[number];
         let listed = part.map_or(&mut manifest.files, |part| &mut manifest.parts[part].files);
         listed
             .entry(name.into())
@@ -215,21 +214,15 @@ fn add_files(worker: &mut Worker, manifest: &mut Manifest, folder: &Path) -> Res
 }
 
 /// Each host has its own unwritten pages, so each process's workers sync all files between them.
-fn sync_files(worker: &Worker, folder: &Path, files: &[(Option<usize>, &str)]) -> Result<()> {
+fn sync_files<P>(worker: &Worker<P>, folder: &Path, files: &[PathBuf]) -> Result<()> {
     let local_workers = worker.local_workers();
-    let folders = (0..worker.plan.parts).map(|part| (Some(part), ""));
-    for (part, name) in files
-        .iter()
-        .copied()
-        .chain(folders)
-        .skip(worker.peers.index % local_workers)
-        .step_by(local_workers)
-    {
+    let with_folders =
+        files.iter().flat_map(|file| file.ancestors().take_while(|path| *path != folder));
+    let paths = BTreeSet::from_iter(with_folders).into_iter();
+    paths.skip(worker.peers.index % local_workers).step_by(local_workers).try_for_each(|path| {
         worker.peers.fate.check()?;
-        let path = folder.join(part.map(Part::folder_name).unwrap_or_default()).join(name);
-        store::sync(&path).cannot("write", &path)?;
-    }
-    Ok(())
+        store::sync(path).cannot("write", path)
+    })
 }
 
 /// `columns` and `warnings` are of the input.

@@ -11,7 +11,7 @@ use super::peers::Peers;
 use super::{Progress, Stage};
 use crate::Result;
 use crate::cluster::Fate;
-use crate::device::Device;
+use crate::device::{Cpu, Device};
 use crate::hooks::fault_point;
 use crate::job::Plan;
 use crate::memory::{Budget, Scratch, peak_resident_bytes};
@@ -79,6 +79,24 @@ impl<'a, P> Worker<'a, P> {
         scratch: Scratch,
     ) -> Self {
         Worker { context, plan, peers, device, scratch, stages: Vec::new(), resumed: Vec::new() }
+    }
+
+    /// Runs `body` as a worker of another `plan`: to read a further table, or to build a graph
+    /// within a larger task.
+    pub(super) fn with_plan<Q, T>(
+        &mut self,
+        plan: &Q,
+        body: impl FnOnce(&mut Worker<Q>) -> Result<T>,
+    ) -> Result<T> {
+        let device = std::mem::replace(&mut self.device, Box::new(Cpu::default()));
+        let peers = Peers::new(self.peers.timely, self.peers.fate);
+        let mut inner = Worker::new(self.context, plan, peers, device, self.scratch.clone());
+        let result = body(&mut inner);
+        self.device = inner.device;
+        self.stages.extend(inner.stages);
+        self.resumed.extend(inner.resumed);
+        self.peers.bytes_sent += inner.peers.bytes_sent;
+        result
     }
 
     /// Runs and times a stage. `body` returns its result, and this worker's share of the work.

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Direction, Domain, JoinAccounting, StoredFeature};
+use super::{Arrays, Direction, Domain, JoinAccounting, NODES_FILE, StoredFeature};
 use crate::error::IoContext;
 use crate::formats::MAX_FEATURE_BYTES;
 use crate::graph::{EdgeType, IdType, WeightType};
@@ -53,6 +53,9 @@ pub struct Manifest {
     /// How each table of nodes matched the graph.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub node_tables: Vec<JoinAccounting>,
+    /// The steps that it has been through, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StoredStep>,
     pub(crate) options: Options,
     /// What became of the input's rows.
     pub accounting: Accounting,
@@ -62,6 +65,24 @@ pub struct Manifest {
     /// The files that belong to no part.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) files: BTreeMap<String, StoredFile>,
+}
+
+/// A step that a graph has been through.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredStep {
+    /// What it did, as a job file says it: `top-k`.
+    pub op: String,
+    /// The folder that holds its result, within the graph's, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<String>,
+    /// The number of nodes after it.
+    pub num_nodes: u64,
+    /// The number of edges after it.
+    pub num_edges: u64,
+    /// What else it counted, such as listed ids that it skipped.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts: BTreeMap<String, u64>,
 }
 
 /// The type of the node numbers in a graph's arrays.
@@ -125,20 +146,31 @@ pub struct Accounting {
     pub self_loops_dropped: u64,
     /// Duplicates merged into an earlier edge.
     pub edges_merged: u64,
+    /// Edges that a job's steps added.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub edges_added: u64,
+    /// Edges that a job's steps or an update removed.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub edges_removed: u64,
     /// Edges in the graph.
     pub edges_stored: u64,
     /// Comment lines, which are not rows.
     pub comment_lines: u64,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Accounting {
     pub(crate) fn balances(&self) -> bool {
         let total = |counts: &[u64]| counts.iter().map(|&count| u128::from(count)).sum::<u128>();
-        total(&[self.rows_read, self.edges_mirrored, self.edges_reversed])
+        total(&[self.rows_read, self.edges_mirrored, self.edges_reversed, self.edges_added])
             == total(&[
                 self.rows_rejected,
                 self.self_loops_dropped,
                 self.edges_merged,
+                self.edges_removed,
                 self.edges_stored,
             ])
     }
@@ -236,6 +268,22 @@ impl Manifest {
     pub(crate) fn ends_of(&self, edge_type: usize) -> [usize; 2] {
         let place = |name| self.node_types.iter().position(|known| known == name).unwrap_or(0);
         self.edge_types.get(edge_type).map_or([0; 2], |ends| [&ends.src, &ends.dst].map(place))
+    }
+
+    /// The names of the files that each part must have.
+    pub(crate) fn part_files(&self) -> Vec<String> {
+        let arrays = Direction::all_of(&self.options.layout)
+            .into_iter()
+            .flat_map(|direction| Arrays::of(self, direction).with_lengths(0, 0));
+        let names = arrays.map(|(array, _)| array.file).chain([NODES_FILE]).map(String::from);
+        names.chain(self.features.iter().map(|feature| feature.file.clone())).collect()
+    }
+
+    /// Each of those, with each part's index.
+    pub(crate) fn files_of_parts(&self) -> impl Iterator<Item = (Option<usize>, String)> + use<> {
+        let names = self.part_files();
+        (0..self.parts.len())
+            .flat_map(move |part| names.clone().into_iter().map(move |name| (Some(part), name)))
     }
 
     /// Every file that it lists, by its path within the graph's folder.

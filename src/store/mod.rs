@@ -30,7 +30,7 @@ pub use graph::{Edge, Graph};
 pub use id_map::IdMap;
 pub use manifest::{
     Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, RUN_FILE,
-    StoredFile,
+    StoredFile, StoredStep,
 };
 pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile};
 pub use numbering::Numbering;

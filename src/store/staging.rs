@@ -235,11 +235,10 @@ impl Contents {
                 Err(Error::NotAGraph { .. } | Error::Damaged { .. }) => return Ok(Vec::new()),
                 Err(error) => return Err(error),
                 Ok(manifest) => {
-                    let folders = manifest.parts.iter().map(|part| PathBuf::from(&part.path));
-                    (
-                        MANIFEST_FILE,
-                        manifest.all_files().map(|(path, _)| path).chain(folders).collect(),
-                    )
+                    let with_folders = |(file, _): (PathBuf, _)| -> Vec<_> {
+                        file.ancestors().map(PathBuf::from).collect()
+                    };
+                    (MANIFEST_FILE, manifest.all_files().flat_map(with_folders).collect())
                 }
             },
             Contents::Export => match serde_json::from_slice(
