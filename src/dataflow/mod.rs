@@ -19,6 +19,8 @@ mod features;
 mod join;
 mod link;
 mod locality;
+#[allow(dead_code)]
+mod lookup;
 mod node_key;
 mod nodes;
 mod number;

@@ -25,6 +25,13 @@ pub fn id_type(kinds: &[IdKind]) -> IdType {
     }
 }
 
+impl IdKind {
+    /// The type that a run of this kind holds its ids as.
+    pub fn id_type(self) -> IdType {
+        id_type(&[self])
+    }
+}
+
 /// The stored form of a run's `id` in a graph of `id_type`: an integer may have to become text.
 pub fn stored_form<'a>(
     id: &'a [u8],

@@ -58,18 +58,25 @@ struct Census {
     unmatched: Vec<u64>,
 }
 
-pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> {
-    let (index, meter) = (worker.peers.index, worker.meter(Stage::Number));
-    let slots: u64 = shard.runs.iter().map(|run| run.locals).sum();
+/// Chooses the parts of the nodes, as [`place::place`] does.
+pub type Placer<'a> = &'a dyn Fn(&mut Worker, &mut Shard, &Nodes) -> Result<Spool>;
+
+pub fn number(worker: &mut Worker, shard: Shard) -> Result<(Numbered, u64)> {
+    let is_placed = place::is_needed(worker.plan);
+    number_with(worker, shard, is_placed.then_some(&place::place))
+}
+
+/// Numbers the nodes part by part: as `placer` says, or else as the plan's rule implies.
+pub fn number_with(
+    worker: &mut Worker,
+    mut shard: Shard,
+    placer: Option<Placer>,
+) -> Result<(Numbered, u64)> {
+    let meter = worker.meter(Stage::Number);
+    let first_slots = assign_slots(worker, &mut shard.runs)?;
     let mut kinds: Vec<_> = shard.runs.iter().map(|run| run.kind).collect();
     kinds.dedup();
-    let (slots, kinds): (Vec<_>, Vec<_>) =
-        worker.peers.gather(&(slots, kinds))?.into_iter().unzip();
-    let first_slots = starts(slots);
-    let offsets = starts(shard.runs.iter().map(|run| run.locals));
-    for (run, offset) in shard.runs.iter_mut().zip(offsets) {
-        run.first_slot = first_slots[index] + offset;
-    }
+    let kinds = worker.peers.gather(&kinds)?;
 
     let mut layout = KeyLayout::new(worker.plan, id_type(&kinds.concat()));
     let requests = ask(worker, &mut shard.runs, layout)?;
@@ -80,9 +87,9 @@ pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> 
         (sorted, layout) = (worker.shuffle(requests)?, ranked);
     }
     meter.show(2, 4);
-    if place::is_needed(worker.plan) {
+    if let Some(place) = placer {
         let provisional = resolve(worker, sorted.clone(), layout, &mut shard, &first_slots)?;
-        let parts = place::place(worker, &mut shard, &provisional)?;
+        let parts = place(worker, &mut shard, &provisional)?;
         let requests = with_parts(worker, sorted, parts)?;
         (sorted, layout) = (worker.shuffle(requests)?, layout.placed());
     }
@@ -91,6 +98,16 @@ pub fn number(worker: &mut Worker, mut shard: Shard) -> Result<(Numbered, u64)> 
     shard.runs.retain(|run| worker.plan.schema.joined(run.table).is_none());
     let share = nodes.owned.end - nodes.owned.start;
     Ok((Numbered { shard, nodes }, share))
+}
+
+/// Gives each run its first slot. Returns each worker's first, and the number of slots.
+pub fn assign_slots(worker: &mut Worker, runs: &mut [Run]) -> Result<Vec<u64>> {
+    let offsets = starts(runs.iter().map(|run| run.locals));
+    let first_slots = starts(worker.peers.gather(&offsets[runs.len()])?);
+    for (run, offset) in runs.iter_mut().zip(offsets) {
+        run.first_slot = first_slots[worker.peers.index] + offset;
+    }
+    Ok(first_slots)
 }
 
 /// Numbers the nodes in the order of their requests, and gives the runs those numbers.
@@ -271,7 +288,7 @@ fn is_node(schema: &Schema, requests: &[Request]) -> bool {
 }
 
 /// Sends each slot's number to the worker that asked. Returns the pairs that come here.
-fn answer(
+pub fn answer(
     worker: &mut Worker,
     answers: Spool,
     first_number: u64,
@@ -304,7 +321,7 @@ fn list_nodes(worker: &Worker, shard: &mut Shard, unmatched: &[u64]) -> Result<(
 
 /// Deals pairs of slot and number out to their runs: by groups of runs, if there are more of those
 /// than pages may be open.
-fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run]) -> Result<()> {
+pub fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run]) -> Result<()> {
     if let [] | [_] = runs {
         runs.iter_mut().for_each(|run| run.numbers = numbers.clone());
         return Ok(());
@@ -322,10 +339,10 @@ fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run]) -> Result<()> {
 }
 
 /// Visits each distinct key with its requests, of which there is at most one from each run.
-fn for_each_node(
-    sorted: Sorted<Request>,
+pub fn for_each_node<V: Pod>(
+    sorted: Sorted<V>,
     fate: &Fate,
-    mut visit: impl FnMut(&[u8], &[Request]) -> Result<()>,
+    mut visit: impl FnMut(&[u8], &[V]) -> Result<()>,
 ) -> Result<()> {
     let (mut current, mut requests) = (Vec::new(), Vec::new());
     sorted.for_each(|key, request| {

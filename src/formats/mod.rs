@@ -37,6 +37,7 @@ pub use error::InputError;
 pub use features::{Feature, FeatureFiles, Field, Labels, MAX_FEATURE_BYTES, label_key};
 pub use input::{Input, STDIN};
 pub use node_columns::{NodeColumns, Rest};
+pub use numbers::parse_integer;
 pub use options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote};
 pub use problem::{ColumnProblem, Expected, RowProblem};
 pub use share::{Outcome, Position, Reading, Rejected, Share, Tally, Totals};

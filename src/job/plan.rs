@@ -108,8 +108,13 @@ impl Job {
 impl Plan {
     /// `stdin` is a copy of standard input, if the job reads it.
     pub fn new(job: &Job, stdin: Option<&Path>) -> Result<Plan> {
+        Plan::with_node_types(job, stdin, &[])
+    }
+
+    /// A plan that numbers its first node types as a stored graph does.
+    pub fn with_node_types(job: &Job, stdin: Option<&Path>, known: &[String]) -> Result<Plan> {
         let output = job.check()?.to_owned();
-        let (schema, sources) = Schema::open(job, stdin)?;
+        let (schema, sources) = Schema::open(job, stdin, known)?;
         let read_as = sources.weight_type();
         let (merge, weight_type) = match (job.graph.duplicates, read_as.map(WeightType::number)) {
             (Duplicates::Count, _) => (Merge::Count, Some(WeightType::I64)),

@@ -98,9 +98,9 @@ impl Fraction {
 }
 
 impl Schema {
-    /// Opens all of a job's files.
-    pub fn open(job: &Job, stdin: Option<&Path>) -> Result<(Schema, Sources)> {
-        let mut schema = Schema::default();
+    /// Opens all of a job's files. Its own node types follow those that are `known`.
+    pub fn open(job: &Job, stdin: Option<&Path>, known: &[String]) -> Result<(Schema, Sources)> {
+        let mut schema = Schema { node_types: known.into(), ..Schema::default() };
         let mut inputs = job.edge_inputs();
         for input in &inputs {
             schema.add_edges(input, job)?;

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::nodes::read_ids;
-use super::{Array, ArrayReader, Arrays, Direction, Manifest, NODES_FILE, Part, StoredFeature};
+use super::{
+    Array, ArrayReader, Arrays, Direction, Manifest, NODES_FILE, Numbering, Part, StoredFeature,
+};
 use crate::Result;
 
 /// A graph that a job has written.
@@ -136,8 +138,7 @@ impl Graph {
         part: &Part,
         visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let path = self.folder.join(&part.path).join(NODES_FILE);
-        read_ids(&path, self.manifest.id_type, part.num_nodes(), visit)
+        self.for_each_id_in(part, 0..part.num_nodes(), visit)
     }
 
     /// Visits those of some `rows`.
@@ -145,12 +146,33 @@ impl Graph {
         &self,
         part: &Part,
         rows: Range<u64>,
-        mut visit: impl FnMut(&[u8]) -> Result<()>,
+        visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut all = 0..;
-        self.for_each_id(part, |id| {
-            if all.next().is_some_and(|row| rows.contains(&row)) { visit(id) } else { Ok(()) }
-        })
+        let path = self.folder.join(&part.path).join(NODES_FILE);
+        read_ids(&path, self.manifest.id_type, part.num_nodes(), rows, visit)
+    }
+
+    /// Visits the number, the type and the id of the nodes at some [places](Numbering::place).
+    pub(crate) fn for_each_node_in(
+        &self,
+        numbering: &Numbering,
+        places: Range<u64>,
+        mut visit: impl FnMut(u64, usize, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut nodes, mut before) = (numbering.nodes_from(places.start), 0);
+        for part in &self.manifest.parts {
+            let after = before + part.num_nodes();
+            let [first, end] =
+                [places.start, places.end].map(|place| place.clamp(before, after) - before);
+            if first < end {
+                self.for_each_id_in(part, first..end, |id| {
+                    let (number, node_type) = nodes.next().expect("each row has a number");
+                    visit(number, node_type, id)
+                })?;
+            }
+            before = after;
+        }
+        Ok(())
     }
 }
 

@@ -32,7 +32,7 @@ pub use manifest::{
     Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, RUN_FILE,
     StoredFile, StoredStep,
 };
-pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile};
+pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile, push_stored_form};
 pub use numbering::Numbering;
 pub use staging::{Contents, Staging, beside, sync};
 pub use statistics::{PartStatistics, Statistics, Traffic};

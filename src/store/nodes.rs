@@ -5,6 +5,7 @@
 //! any worker can write any run of ids without seeing the others.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use parquet::schema::types::SchemaDescriptor;
 
 use super::FileWriter;
 use crate::error::IoContext;
-use crate::graph::{IdType, MAX_ID_BYTES};
+use crate::formats::parse_integer;
+use crate::graph::{Id, IdType, MAX_ID_BYTES};
 use crate::{Error, Result};
 
 pub const NODES_FILE: &str = "nodes.parquet";
@@ -153,28 +155,56 @@ fn page_header(rows: u64, bytes: u64) -> Vec<u8> {
     [type_and_sizes, vec![SKIP_ONE_TO_STRUCT], count_and_encodings, vec![END, END]].concat()
 }
 
-/// Visits the stored form of each id in a file, which must hold `rows` of `id_type`.
+/// Appends `id` as a graph of `id_type` stores it, and says whether that type has such an id.
+pub fn push_stored_form(id: Id, id_type: IdType, out: &mut Vec<u8>) -> bool {
+    let value = || match id {
+        Id::Signed(id) => Some(i128::from(id)),
+        Id::Unsigned(id) => Some(i128::from(id)),
+        Id::Text(text) => parse_integer(text),
+    };
+    let word = match id_type {
+        IdType::Int64 => value().and_then(|id| i64::try_from(id).ok()).map(i64::cast_unsigned),
+        IdType::Uint64 => value().and_then(|id| u64::try_from(id).ok()),
+        IdType::String => {
+            out.extend_from_slice(id.text(&mut itoa::Buffer::new()));
+            return true;
+        }
+    };
+    word.map(|word| out.extend(word.to_le_bytes())).is_some()
+}
+
+/// Visits the stored form of the `wanted` ids of a file, which must hold `rows` of `id_type`. Only
+/// their row groups are read.
 pub fn read_ids(
     path: &Path,
     id_type: IdType,
     rows: u64,
+    wanted: Range<u64>,
     mut visit: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let damaged = |error: ParquetError| Error::damaged(path, error);
+    let miscounted = || Error::damaged(path, "it has not as many ids as the part has rows");
     let file =
         SerializedFileReader::new(File::open(path).cannot("read", path)?).map_err(damaged)?;
-    let mut left = rows;
-    let mut visit = |id: &[u8]| {
-        left = left
-            .checked_sub(1)
-            .ok_or_else(|| Error::damaged(path, "it has more ids than the part has rows"))?;
-        if id.is_empty() || id.len() > MAX_ID_BYTES {
-            Err(Error::damaged(path, "an id is empty or too long"))
-        } else {
-            visit(id)
+    let mut end = 0u64;
+    for (group, metadata) in file.metadata().row_groups().iter().enumerate() {
+        let mut row = end;
+        end = end.saturating_add(metadata.num_rows().cast_unsigned());
+        if end <= wanted.start || wanted.end <= row {
+            continue;
         }
-    };
-    for group in 0..file.num_row_groups() {
+        let mut visit = |id: &[u8]| {
+            row += 1;
+            if id.is_empty() || id.len() > MAX_ID_BYTES {
+                Err(Error::damaged(path, "an id is empty or too long"))
+            } else if row > end {
+                Err(miscounted())
+            } else if wanted.contains(&(row - 1)) {
+                visit(id)
+            } else {
+                Ok(())
+            }
+        };
         match (
             file.get_row_group(group)
                 .and_then(|group| group.get_column_reader(0))
@@ -189,12 +219,11 @@ pub fn read_ids(
             }
             _ => return Err(Error::damaged(path, "its ids are not of the manifest's type")),
         }
+        if row != end {
+            return Err(miscounted());
+        }
     }
-    if left == 0 {
-        Ok(())
-    } else {
-        Err(Error::damaged(path, "it has fewer ids than the part has rows"))
-    }
+    if end == rows { Ok(()) } else { Err(miscounted()) }
 }
 
 fn for_each_value<T: DataType>(

@@ -57,6 +57,14 @@ impl Numbering {
         &self.blocks[self.starts[self.starts.partition_point(|&(start, _)| start <= number) - 1].1]
     }
 
+    /// The number and the type of each node from a [place](Numbering::place) on.
+    pub fn nodes_from(&self, place: u64) -> impl Iterator<Item = (u64, usize)> {
+        self.blocks.iter().flat_map(move |block| {
+            let first = block.numbers.start + place.saturating_sub(block.before);
+            (first..block.numbers.end).map(|number| (number, block.node_type))
+        })
+    }
+
     /// How many nodes of a type the parts before `part` have.
     pub fn before_in_type(&self, part: usize, node_type: usize) -> u64 {
         let later = &self.blocks[self.blocks.partition_point(|block| block.part < part)..];
