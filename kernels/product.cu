@@ -70,8 +70,8 @@ KERNEL product_dot(u32 count, Operand lhs, Operand rhs, u32 width, u64 depth, Vi
     });
 }
 
-// Reduces the messages of the edges `order[offsets[node]..offsets[node + 1]]`, in that order, and
-// for a maximum or minimum notes the winners. One thread for each element of each node.
+// Reduces the messages of the edges `order[offsets[node]..offsets[node + 1]]`, in that order, onto
+// what `out` holds, and notes any `winners`. One thread for each element of each node.
 KERNEL product_reduce(
     u32 count, u32 op, Operand lhs, Operand rhs, u32 width, u32 rule, View offsets, View order,
     View out, View winners
@@ -79,8 +79,7 @@ KERNEL product_reduce(
     const u32 i = global_thread();
     if (i >= count) return;
     with_real(lhs, rhs, out, [&](auto reduced) {
-        const float infinity = __int_as_float(0x7F800000);
-        if (rule != SUM) reduced = rule == MAX ? -infinity : infinity;
+        reduced = out.at<decltype(reduced)>(i);
         i64 winner = -1;
 #pragma unroll 1
         for (i64 k = offsets.get(i / width), end = offsets.get(i / width + 1); k < end; ++k) {
@@ -94,6 +93,6 @@ KERNEL product_reduce(
             }
         }
         write(out, i, reduced);
-        if (rule != SUM) winners.set(i, winner);
+        if (winners.items) winners.set(i, winner);
     });
 }

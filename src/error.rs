@@ -27,6 +27,16 @@ pub enum Error {
     #[non_exhaustive]
     JobFile { path: PathBuf, line: usize, text: String, problem: String, nearest: Option<String> },
 
+    /// A step does not suit the graph that it would get. `place` shows its line in the job file.
+    #[error("{step}: {problem}{place}")]
+    #[non_exhaustive]
+    BadStep { step: String, problem: String, place: String, help: String },
+
+    /// A step found the graph or its own table to be unfit.
+    #[error("{step}: {problem}")]
+    #[non_exhaustive]
+    StepFailed { step: String, problem: String, help: String },
+
     /// An input could not be read as edges.
     #[error(transparent)]
     Input(#[from] InputError),
@@ -134,7 +144,9 @@ impl Error {
                     least >> 20
                 ));
             }
-            Error::Invalid { help, .. } => help,
+            Error::Invalid { help, .. }
+            | Error::BadStep { help, .. }
+            | Error::StepFailed { help, .. } => help,
             Error::SumOverflow => "pass `--weight-type f64`, or choose another `--duplicates` rule",
             Error::TableMismatch { help, .. } => help,
             Error::OutOfMemory(_) => "pass a smaller `--memory`",
@@ -158,6 +170,11 @@ impl Error {
 
     pub(crate) fn invalid(problem: impl Into<String>, help: impl Into<String>) -> Error {
         Error::Invalid { problem: problem.into(), help: help.into() }
+    }
+
+    /// The failure of whichever step is running, which then adds its name.
+    pub(crate) fn in_step(problem: impl Into<String>, help: impl Into<String>) -> Error {
+        Error::StepFailed { step: "a step".into(), problem: problem.into(), help: help.into() }
     }
 
     pub(crate) fn damaged(path: impl Into<PathBuf>, problem: impl ToString) -> Error {

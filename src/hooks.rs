@@ -19,6 +19,16 @@ pub fn min_gpu_rows() -> Option<u64> {
     lever("GRAPHMILL_TEST_GPU_ROWS")?.parse().ok()
 }
 
+/// Replaces the size of a step's batches, in edges, and of its tiles, in nodes.
+pub fn step_size() -> Option<usize> {
+    lever("GRAPHMILL_TEST_STEP_SIZE")?.parse().ok()
+}
+
+/// Replaces the number of pages that a process keeps in memory.
+pub fn resident_pages() -> Option<usize> {
+    lever("GRAPHMILL_TEST_RESIDENT_PAGES")?.parse().ok()
+}
+
 /// Replaces the number of attempts at partitioning the coarsest level.
 pub fn partition_attempts() -> Option<u64> {
     lever("GRAPHMILL_TEST_ATTEMPTS")?.parse().ok()

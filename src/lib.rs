@@ -76,6 +76,7 @@ pub use formats::{
 };
 pub use gpu::GpuError;
 pub use graph::{Dtype, EdgeType, IdType, WeightType};
+pub use job::step::{self, Step};
 pub use job::{
     Balance, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job, Layout,
     Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,

@@ -4,11 +4,12 @@ use bytesize::ByteSize;
 
 use super::{note, text};
 use crate::cluster::Fate;
+use crate::dataflow::steps::{Program, Start};
 use crate::engine::{Resources, copy_stdin, spill_folder};
 use crate::error::IoContext;
 use crate::formats::{Reading, Rejected, Share};
 use crate::graph::{Batch, Id, Ids, Number};
-use crate::job::{Partition, Placement, Plan};
+use crate::job::{Partition, Placement, Plan, Seat};
 use crate::store::{Arrays, Direction, IndexType, Options};
 use crate::{Config, Error, Job, Result};
 
@@ -25,13 +26,44 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
         .transpose()
         .cannot("write in", std::env::temp_dir())?;
     stdin.iter().try_for_each(|copy| copy_stdin(copy.path(), &Fate::default()))?;
-    let plan = Plan::new(&job, stdin.as_ref().map(|copy| copy.path()))?;
-    plan.sources.warnings().iter().for_each(|warning| note("warning", warning));
+    let program = Program::new(&job, stdin.as_ref().map(|copy| copy.path()))?;
+    program.warnings().iter().for_each(|warning| note("warning", warning));
 
-    let (rows, seat) = (plan.sources.estimated_rows(), Placement::from_environment(config)?.seat());
-    let resources = Resources::claim(config, seat, rows)?;
+    let seat = Placement::from_environment(config)?.seat();
+    let resources = Resources::claim(config, seat, program.estimated_rows())?;
+    let mut fields = match &program.start {
+        Start::Build(plan) => build(plan, &output, config, seat, &resources)?,
+        Start::Graph(graph) => {
+            vec![("from", text::size_of_graph(graph.manifest())), ("output", output)]
+        }
+    };
+    fields.extend(program.steps.iter().map(|planned| {
+        let result =
+            planned.step.result().map_or(String::new(), |name| format!(" -> results/{name}"));
+        ("step", format!("{} (exchanges {}){result}", planned.step.op(), planned.exchanges()))
+    }));
+    fields.extend(
+        job.exports.iter().map(|export| {
+            ("export", format!("{}: {}", export.path.display(), text::name(export.to)))
+        }),
+    );
     let fallback = resources.device_fallback.map_or(String::new(), |why| format!(" ({why})"));
-    let (held, stored) = estimate(&plan, rows);
+    let (workers, device) = (resources.devices.len(), resources.devices[0].name());
+    fields.push(("workers", format!("{} x {workers} on {device}{fallback}", seat.processes)));
+    let rows = program.build().map(first_rows).transpose()?;
+    Ok(text::fields(&fields) + &rows.map_or(String::new(), |rows| format!("\nfirst rows\n{rows}")))
+}
+
+/// What building the first graph takes.
+fn build(
+    plan: &Plan,
+    output: &str,
+    config: &Config,
+    seat: Seat,
+    resources: &Resources,
+) -> Result<Vec<(&'static str, String)>> {
+    let rows = plan.sources.estimated_rows();
+    let (held, stored) = estimate(plan, rows);
     let spill =
         match (held / seat.processes as u64).saturating_sub(resources.budget.resident_bytes()) {
             0 => "no edges spill".into(),
@@ -86,15 +118,6 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
             ),
         ),
         (
-            "workers",
-            format!(
-                "{} x {} on {}{fallback}",
-                seat.processes,
-                resources.devices.len(),
-                resources.devices[0].name()
-            ),
-        ),
-        (
             "memory",
             format!(
                 "about {} of edges, besides the ids; each process may use {}",
@@ -120,12 +143,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
         };
         ("feature", format!("{}: {values}, {} a row", field.name, ByteSize(field.bytes() as u64)))
     }));
-    fields.extend(
-        job.exports.iter().map(|export| {
-            ("export", format!("{}: {}", export.path.display(), text::name(export.to)))
-        }),
-    );
-    Ok(format!("{}\nfirst rows\n{}", text::fields(&fields), first_rows(&plan)?))
+    Ok(fields)
 }
 
 /// The bytes that the edges take on their way, and when stored if none merge.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::job::step::Repartition;
 use crate::job::{Balance, Config, Duplicates, Job, Layout, NodeTable, Order, Partition};
 use crate::{Column, Result};
 
@@ -26,6 +27,10 @@ impl PlaceFlags {
 #[derive(Args)]
 #[command(about = None, long_about = None)]
 pub struct JobFlags {
+    /// Start from a built graph, in place of any input
+    #[arg(long, value_name = "DIR", help_heading = "Reading")]
+    from: Option<PathBuf>,
+
     /// The folder to write
     #[arg(short, long, value_name = "DIR", help_heading = "Output")]
     output: Option<PathBuf>,
@@ -84,7 +89,20 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    pub fn apply(self, Job { graph, output, nodes, exports, .. }: &mut Job) {
+    pub fn apply(mut self, Job { from, graph, output, nodes, steps, exports, .. }: &mut Job) {
+        *from = self.from.or(from.take());
+        if from.is_some() {
+            // A built graph has its parts already, so flags for them are a step.
+            let (parts, partition, order) =
+                (self.parts.take(), self.partition.take(), self.order.take());
+            let step = Repartition {
+                parts,
+                partition,
+                order,
+                layout: self.layout.take().unwrap_or_default(),
+            };
+            steps.splice(..0, (step != Repartition::default()).then(|| step.into()));
+        }
         exports.iter_mut().for_each(|export| export.overwrite |= self.overwrite);
         nodes.extend(
             self.node_table

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::{IoContext, catch_panic};
-use crate::{Error, Export, Graph, Result};
+use crate::{Error, Export, Graph, Job, Result};
 
 const STDOUT: &str = "standard output";
 
@@ -69,6 +69,8 @@ enum Command {
     Generate(generate::Generate),
     /// Show what this machine offers, and why a GPU is unusable
     Doctor,
+    /// Print the JSON Schema of job files, which gives editors completion
+    Schema,
     /// One of the processes that `--processes` starts
     #[command(hide = true)]
     Rank,
@@ -89,11 +91,16 @@ pub fn main() -> ExitCode {
         Err(error) => {
             note("error", &error.to_string());
             error.help().inspect(|help| note("help", help));
-            ExitCode::from(if matches!(error, Error::Invalid { .. } | Error::JobFile { .. }) {
-                2
-            } else {
-                1
-            })
+            ExitCode::from(
+                if matches!(
+                    error,
+                    Error::Invalid { .. } | Error::JobFile { .. } | Error::BadStep { .. }
+                ) {
+                    2
+                } else {
+                    1
+                },
+            )
         }
     }
 }
@@ -120,6 +127,7 @@ fn execute(command: Command) -> Result<ExitCode> {
         }
         Command::Generate(command) => command.execute()?,
         Command::Doctor => doctor::execute()?,
+        Command::Schema => print(&Job::schema())?,
         Command::Rank => return Ok(ExitCode::from(u8::from(!build::runner()?.run_for_parent()?))),
     }
     Ok(ExitCode::SUCCESS)

@@ -19,7 +19,7 @@ pub fn size_of_graph(manifest: &Manifest) -> String {
     format!("{nodes} and {edges} in {parts}")
 }
 
-/// A graph's types, its features and how its tables of nodes matched, if it has any of those.
+/// A graph's types, features and steps, and how its tables of nodes matched, if it has any of those.
 pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
     let mut fields = Vec::new();
     if !manifest.node_types.is_empty() {
@@ -61,6 +61,18 @@ pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
             format!("{}{}: {counts}{filled}", of_type(table.node_type), table.holds),
         ));
     }
+    for step in &manifest.steps {
+        let counts = step
+            .counts
+            .iter()
+            .map(|(what, &count)| format!(", {}: {}", what.replace('_', " "), HumanCount(count)));
+        let result = step.result.as_ref().map_or(String::new(), |folder| format!(" -> {folder}"));
+        let [nodes, edges] = [count(step.num_nodes, "node"), count(step.num_edges, "edge")];
+        fields.push((
+            "step",
+            format!("{}: {nodes}, {edges}{}{result}", step.op, String::from_iter(counts)),
+        ));
+    }
     fields
 }
 
@@ -73,6 +85,8 @@ pub fn rows(accounting: &Accounting) -> String {
         (accounting.edges_reversed, "reversed", false),
         (accounting.self_loops_dropped, "dropped as self loops", false),
         (accounting.edges_merged, "merged", true),
+        (accounting.edges_added, "added by steps", false),
+        (accounting.edges_removed, "removed", false),
     ];
     let named = fates.into_iter().filter(|&(number, _, always)| always || number > 0);
     named

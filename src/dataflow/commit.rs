@@ -62,31 +62,34 @@ pub fn find_staged_folder<P>(worker: &mut Worker<P>, output: &Path) -> Result<Pa
     Ok(folder)
 }
 
+/// Checksums the parts that `manifest` describes and some `other` files, and lists them in it.
+/// Returns how many bytes this worker read.
+pub fn seal<P>(
+    worker: &mut Worker<P>,
+    manifest: &mut Manifest,
+    folder: &Path,
+    other: impl IntoIterator<Item = (Option<usize>, String)>,
+) -> Result<u64> {
+    let files: Vec<_> = manifest.files_of_parts().chain(other).collect();
+    let bytes = add_files(worker, manifest, folder, &files)?;
+    if worker.peers.index == 0 {
+        manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
+    }
+    Ok(bytes)
+}
+
+/// Commits a build. `warnings` are those that only the whole input showed.
 pub fn commit(
     worker: &mut Worker,
-    written: Written,
-    joined: Joined,
+    mut manifest: Manifest,
+    warnings: Vec<String>,
     folder: &Path,
 ) -> Result<Summary> {
-    let manifest = worker.stage(Stage::Commit, |worker| {
-        // This is also where the workers wait for each other's writes.
-        let counts = worker.peers.gather(&written.counts)?;
-        let mut manifest = describe(worker, &written, joined, &counts)?;
-        let rejected =
-            (manifest.accounting.rows_rejected > 0).then(|| (None, REJECTED_FILE.into()));
-        let files: Vec<_> = manifest.files_of_parts().chain(rejected).collect();
-        let bytes = add_files(worker, &mut manifest, folder, &files)?;
-        if worker.peers.index == 0 {
-            manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;
-        }
-        Ok((manifest, bytes))
-    })?;
+    let rejected = (manifest.accounting.rows_rejected > 0).then(|| (None, REJECTED_FILE.into()));
+    worker
+        .stage(Stage::Commit, |worker| Ok(((), seal(worker, &mut manifest, folder, rejected)?)))?;
     let sources = &worker.plan.sources;
-    let run = record(
-        worker,
-        sources.columns(),
-        [sources.warnings(), written.input.totals.warnings].concat(),
-    )?;
+    let run = record(worker, sources.columns(), [sources.warnings(), warnings].concat())?;
     conclude(worker, |staging| staging.commit(&manifest, &run))?;
     Ok(Summary { manifest, run })
 }
@@ -106,13 +109,9 @@ pub fn conclude<P>(
         .or_else(|error| if committer.is_some() { Ok(()) } else { Err(error) })
 }
 
-/// The manifest, without its files.
-fn describe(
-    worker: &mut Worker,
-    written: &Written,
-    joined: Joined,
-    counts: &[EdgeCounts],
-) -> Result<Manifest> {
+/// The manifest, without its files. This is also where the workers wait for each other's writes.
+pub fn describe(worker: &mut Worker, written: &Written, joined: Joined) -> Result<Manifest> {
+    let counts = worker.peers.gather(&written.counts)?;
     let total = |count: fn(&EdgeCounts) -> u64| counts.iter().map(count).sum::<u64>();
     let (plan, Written { nodes, input, sorted, .. }) = (worker.plan, written);
     let (totals, num_edges) = (&input.totals, sorted[0].part_edges.iter().sum());
@@ -242,6 +241,7 @@ pub fn record<P>(
     })?;
     let stage = |at: usize| StageRecord {
         name: worker.stages[at].stage,
+        step: worker.stages[at].step.clone(),
         seconds: all.iter().map(|worker| worker.stages[at].seconds).fold(0.0, f64::max),
         shares: all.iter().map(|worker| worker.stages[at].share).collect(),
         peak_memory_bytes: all

@@ -9,7 +9,6 @@ use std::path::Path;
 
 use super::Worker;
 use super::commit::Written;
-use super::cuts::scale;
 use super::feature_writer::{FeatureWriter, Owner};
 use super::features::Joined;
 use super::nodes::{owner, starts};
@@ -39,9 +38,7 @@ pub fn write(
         let ids = first_ids[index]..first_ids[index + 1];
         let (requests, part_starts) =
             ask(worker, &written.sorted[0].ids, ids, &input.table_starts[index])?;
-        let (total, workers) = (part_starts[part_starts.len() - 1], worker.peers.count as u64);
-        let worker_starts: Vec<_> =
-            (0..=workers).map(|worker| scale(total, worker, workers)).collect();
+        let worker_starts = worker.peers.even_starts(part_starts[part_starts.len() - 1]);
         let prefix = match &table.edge_type {
             Some(named) if !named.is_pattern() => {
                 format!("edge.{}.{}.{}", named.src, named.relation, named.dst)
@@ -86,7 +83,7 @@ pub fn write(
             let outputs = edges.outputs(worker, files, &labels)?;
             let mut writer = FeatureWriter::new(
                 folder,
-                &edges,
+                &edges.part_starts,
                 outputs,
                 files.width,
                 worker_starts[worker.peers.index],

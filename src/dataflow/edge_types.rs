@@ -64,6 +64,12 @@ impl EdgeTypes {
         Ok(EdgeTypes { all, tables, of_relations })
     }
 
+    /// For one table, whose batches give each edge's place among `all`.
+    pub fn given(all: Vec<EdgeType>) -> EdgeTypes {
+        let places = (0..all.len().max(1)).map(|place| [place as u16; 2]).collect();
+        EdgeTypes { tables: vec![0; all.len()], all, of_relations: vec![places] }
+    }
+
     /// The types of a table's edges. An untyped graph has only type 0.
     pub fn of_table(&self, table: usize) -> Vec<usize> {
         let types = 0..self.all.len().max(1);

@@ -80,16 +80,7 @@ impl Owner {
     }
 
     fn feature(&self, name: &str, dtype: Dtype) -> StoredFeature {
-        let (file, types) = (format!("{}.{name}.npy", self.prefix), self.types.clone());
-        StoredFeature {
-            name: name.into(),
-            domain: self.domain,
-            types,
-            file,
-            dtype,
-            shape: Vec::new(),
-            classes: None,
-        }
+        StoredFeature::new(&self.prefix, name, self.domain, self.types.clone(), dtype)
     }
 }
 
@@ -130,7 +121,8 @@ fn splits(classes: &[String]) -> Result<[HashMap<u64, i64>; 3]> {
 /// Takes one worker's consecutive rows.
 pub struct FeatureWriter<'a> {
     folder: &'a Path,
-    owner: &'a Owner,
+    /// The first row of each part, and the number of rows.
+    part_starts: &'a [u64],
     outputs: Vec<Output>,
     width: usize,
     /// The rows not yet written, and the place of the first.
@@ -143,12 +135,17 @@ impl<'a> FeatureWriter<'a> {
     /// For rows of `width` bytes, from the one at the place `first` on.
     pub fn new(
         folder: &'a Path,
-        owner: &'a Owner,
+        part_starts: &'a [u64],
         outputs: Vec<Output>,
         width: usize,
         first: u64,
     ) -> Self {
-        FeatureWriter { folder, owner, outputs, width, rows: Vec::new(), first, written: 0 }
+        FeatureWriter { folder, part_starts, outputs, width, rows: Vec::new(), first, written: 0 }
+    }
+
+    /// Goes on from the row at the place `first`.
+    pub fn seek(&mut self, first: u64) -> Result<()> {
+        self.flush().map(|()| self.first = first)
     }
 
     /// Takes the next row. What it lacks of the width is zero.
@@ -161,9 +158,9 @@ impl<'a> FeatureWriter<'a> {
     }
 
     /// Also writes this worker's share of the headers. Returns the features, and the bytes written.
-    pub fn finish(mut self, worker: &Worker) -> Result<(Vec<StoredFeature>, u64)> {
+    pub fn finish<P>(mut self, worker: &Worker<P>) -> Result<(Vec<StoredFeature>, u64)> {
         self.flush()?;
-        let sizes = self.owner.part_starts.windows(2).map(|part| part[1] - part[0]).enumerate();
+        let sizes = self.part_starts.windows(2).map(|part| part[1] - part[0]).enumerate();
         for (part, rows) in sizes.skip(worker.peers.index).step_by(worker.peers.count) {
             for Output { feature, .. } in &self.outputs {
                 let mut file =
@@ -176,7 +173,7 @@ impl<'a> FeatureWriter<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (starts, mut rows) = (&self.owner.part_starts, &self.rows[..]);
+        let (starts, mut rows) = (self.part_starts, &self.rows[..]);
         while !rows.is_empty() {
             let part = owner(starts, self.first);
             let count = ((rows.len() / self.width) as u64).min(starts[part + 1] - self.first);
@@ -198,6 +195,11 @@ impl<'a> FeatureWriter<'a> {
 }
 
 impl Output {
+    /// An array whose value is at this `offset` in a row, as it is stored.
+    pub fn at(feature: StoredFeature, offset: usize) -> Output {
+        Output { bytes: offset..offset + feature.row_bytes(), feature, by_label: None }
+    }
+
     #[inline]
     fn write(&self, row: &[u8], file: &mut FileWriter) -> Result<()> {
         let value = &row[self.bytes.clone()];

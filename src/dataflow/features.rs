@@ -130,11 +130,10 @@ fn write_mask(
 
 fn node_owner(worker: &Worker, nodes: &Nodes, node_type: u8) -> Owner {
     let node_type = usize::from(node_type);
-    let name = worker.plan.schema.node_types.get(node_type);
     Owner {
         domain: Domain::Node,
         types: vec![node_type],
-        prefix: name.map_or("node".into(), |name| format!("node.{name}")),
+        prefix: StoredFeature::node_prefix(&worker.plan.schema.node_types, node_type),
         part_starts: starts(nodes.type_sizes.iter().map(|sizes| sizes[node_type])),
     }
 }
@@ -149,5 +148,5 @@ fn node_writer<'a>(
 ) -> FeatureWriter<'a> {
     let blocks = nodes.blocks(owner.types[0]);
     let before = blocks.map(|block| nodes.owned.start.clamp(block.start, block.end) - block.start);
-    FeatureWriter::new(folder, owner, outputs, width, before.sum())
+    FeatureWriter::new(folder, &owner.part_starts, outputs, width, before.sum())
 }

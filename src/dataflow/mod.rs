@@ -34,9 +34,12 @@ mod run;
 mod shuffle;
 mod slab;
 mod sort;
+pub mod steps;
 mod weights;
 mod worker;
 mod write;
+
+use std::path::Path;
 
 pub use checkpoint::Checkpoint;
 pub use execute::Crew;
@@ -45,10 +48,18 @@ pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
 pub use worker::{Context, Worker};
 
 use crate::Result;
+use crate::store::Manifest;
 
-/// Builds the graph. Each stage that a checkpoint holds stands in for those nested in it.
+/// Builds the graph, and commits it.
 pub fn build(worker: &mut Worker) -> Result<Summary> {
     let folder = commit::find_staged_folder(worker, &worker.plan.output)?;
+    let (manifest, warnings) = write_graph(worker, &folder)?;
+    commit::commit(worker, manifest, warnings, &folder)
+}
+
+/// Writes all of the graph but its manifest, and returns that with the input's warnings. Each stage
+/// that a checkpoint holds stands in for those nested in it.
+fn write_graph(worker: &mut Worker, folder: &Path) -> Result<(Manifest, Vec<String>)> {
     let exchanged = worker.resumable(Stage::Exchange, |worker| {
         let numbered = worker.resumable(Stage::Number, |worker| {
             let shard =
@@ -57,7 +68,7 @@ pub fn build(worker: &mut Worker) -> Result<Summary> {
         })?;
         worker.stage(Stage::Exchange, |worker| bucket::translate_and_exchange(worker, numbered))
     })?;
-    let written = write::sort_and_write(worker, exchanged, &folder)?;
-    let joined = features::join_and_write(worker, &written, &folder)?;
-    commit::commit(worker, written, joined, &folder)
+    let written = write::sort_and_write(worker, exchanged, folder)?;
+    let joined = features::join_and_write(worker, &written, folder)?;
+    Ok((commit::describe(worker, &written, joined)?, written.input.totals.warnings))
 }

@@ -175,7 +175,13 @@ fn rank(worker: &Worker, sorted: Sorted<Request>, layout: KeyLayout) -> Result<U
         let rank = match worker.plan.graph.order {
             Order::Degree => !requests.iter().map(|request| u64::from(request.rows)).sum::<u64>(),
             Order::FirstSeen | Order::Sorted => {
-                requests.iter().map(|request| request.slot).min().unwrap_or(0)
+                let counts = |request: &&Request| {
+                    worker
+                        .plan
+                        .first_seen_in
+                        .is_none_or(|table| table == usize::from(request.table))
+                };
+                requests.iter().filter(counts).map(|request| request.slot).min().unwrap_or(0)
             }
         };
         layout.insert_rank(key, rank, &mut ranked_key);

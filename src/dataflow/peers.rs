@@ -12,8 +12,10 @@ use timely::dataflow::InputHandle;
 use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::{Exchange, Inspect};
 
+use super::cuts::scale;
 use crate::Result;
 use crate::cluster::Fate;
+use crate::graph::starts;
 
 /// How long a waiting worker sleeps before it looks at the job's fate again.
 const NAP: Duration = Duration::from_millis(20);
@@ -53,6 +55,17 @@ impl<'a> Peers<'a> {
     pub fn add_up(&mut self, counts: &[u64]) -> Result<Vec<u64>> {
         let all = self.gather(&counts.to_vec())?;
         Ok((0..counts.len()).map(|at| all.iter().map(|counts| counts[at]).sum()).collect())
+    }
+
+    /// The sum of the `count`s of the workers before this one, and of all.
+    pub fn place_of(&mut self, count: u64) -> Result<(u64, u64)> {
+        let starts = starts(self.gather(&count)?);
+        Ok((starts[self.index], starts[self.count]))
+    }
+
+    /// Where each worker's even share of `total` things starts, and where the last ends.
+    pub fn even_starts(&self, total: u64) -> Vec<u64> {
+        (0..=self.count as u64).map(|worker| scale(total, worker, self.count as u64)).collect()
     }
 
     /// Every worker's `value` on worker 0, and none on the others.

@@ -28,6 +28,8 @@ pub enum Stage {
     Features,
     /// Checksum the files and wait for the disk. A share is in bytes.
     Commit,
+    /// Run one of the job's steps, before the commit. A share is in bytes sent.
+    Step,
 }
 
 impl fmt::Display for Stage {
@@ -102,6 +104,9 @@ pub struct RunRecord {
 pub struct StageRecord {
     /// Which stage.
     pub name: Stage,
+    /// The `op` of a step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
     /// The slowest worker's time.
     pub seconds: f64,
     /// How much of it each worker did, in the stage's unit.

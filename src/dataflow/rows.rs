@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::Worker;
 use super::exchange::Outbox;
+use super::shuffle::splitters;
 use crate::Result;
 use crate::cluster::Fate;
 use crate::memory::{Column, Scratch, Spool, SpoolWriter};
@@ -20,6 +21,9 @@ const MAX_SPLIT_BITS: u32 = 7;
 
 /// How many bytes of rows are in memory at a time while they stream by.
 const STREAM_BYTES: usize = 128 << 10;
+
+/// How many keys each worker gives to the sample that shares a sort out.
+const SAMPLE_KEYS: u64 = 128;
 
 impl<'a, P> Worker<'a, P> {
     /// Runs `send`, whose lane `w` leads to worker `w`. Returns all that came here.
@@ -42,6 +46,35 @@ impl<'a, P> Worker<'a, P> {
             all.append(writer.finish()?);
         }
         Ok(all)
+    }
+
+    /// Sends each of the `rows` to the `owner` of its key. Returns those that came here, sorted.
+    pub(super) fn route_rows(
+        &mut self,
+        rows: Spool,
+        width: usize,
+        owner: impl Fn(u64) -> usize,
+    ) -> Result<Rows<'a>> {
+        let mut rows = self.in_order(rows, width);
+        let arrived = self.route(|outbox| {
+            while let Some(row) = rows.next()? {
+                outbox.extend(owner(row[0]), row)?;
+            }
+            Ok(())
+        })?;
+        Ok(self.sorted(arrived, width))
+    }
+
+    /// This worker's range of everyone's `rows`, sorted. Those with equal keys are on one worker.
+    pub(super) fn sorted_across(&mut self, rows: Spool, width: usize) -> Result<Rows<'a>> {
+        let stride = rows.len::<u64>() / width as u64 / SAMPLE_KEYS + 1;
+        let (mut all, mut sample) = (self.in_order(rows.clone(), width), Vec::new());
+        for place in 0u64.. {
+            let Some(row) = all.next()? else { break };
+            sample.extend(place.is_multiple_of(stride).then_some(row[0]));
+        }
+        let splitters = splitters(self.peers.gather(&(stride, sample))?);
+        self.route_rows(rows, width, |key| splitters.partition_point(|&least| least <= key))
     }
 
     /// `rows` of `width` words, in order of their keys. They take a quarter of the work share.
@@ -114,6 +147,60 @@ impl Rows<'_> {
         };
         self.at += 1;
         Ok(Some(&self.words[index as usize * self.width..][..self.width]))
+    }
+
+    /// Shows the next row.
+    #[inline]
+    pub fn peek(&mut self) -> Result<Option<&[u64]>> {
+        if self.at == self.order.len() {
+            self.refill()?;
+        }
+        Ok(self
+            .order
+            .get(self.at)
+            .map(|&(_, index)| &self.words[index as usize * self.width..][..self.width]))
+    }
+
+    /// Passes over the rows before `key`, and shows the first that has it.
+    #[inline]
+    pub fn seek(&mut self, key: u64) -> Result<Option<&[u64]>> {
+        while self.next_if(|earlier| earlier < key)?.is_some() {}
+        Ok(self.peek()?.filter(|row| row[0] == key))
+    }
+
+    /// Sets `words` to the next `count` rows, or to all that are left. Says whether there were any.
+    pub fn take(&mut self, count: usize, words: &mut Vec<u64>) -> Result<bool> {
+        self.take_while(count, words, |_| true)
+    }
+
+    /// The same, up to the first row that fails the test.
+    pub fn take_while(
+        &mut self,
+        count: usize,
+        words: &mut Vec<u64>,
+        test: impl Fn(&[u64]) -> bool,
+    ) -> Result<bool> {
+        words.clear();
+        for _ in 0..count {
+            let Some(row) = self.peek()?.filter(|row| test(row)) else { break };
+            words.extend_from_slice(row);
+            self.at += 1;
+        }
+        Ok(!words.is_empty())
+    }
+
+    /// The number of words in a row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// All the rows that are left, to be gone through more than once.
+    pub fn into_spool(mut self) -> Result<Spool> {
+        let mut rows = SpoolWriter::new(&self.scratch);
+        while let Some(row) = self.next()? {
+            rows.extend(row)?;
+        }
+        rows.finish()
     }
 
     fn refill(&mut self) -> Result<()> {

@@ -72,10 +72,17 @@ impl<P> Worker<'_, P> {
         )?;
         sorter.finish(|| fate.check())
     }
+
+    /// Sorts `records` here.
+    pub(super) fn sort_records<V: Pod>(&self, records: Spool) -> Result<Sorted<V>> {
+        let mut sorter = Sorter::new(&self.scratch, &self.context.budget);
+        records.for_each(|page| self.peers.fate.check().and_then(|()| sorter.push(page)))?;
+        sorter.finish(|| self.peers.fate.check())
+    }
 }
 
 /// The least key of each worker but the first, given each one's stride and sample.
-fn splitters(samples: Vec<(u64, Vec<Vec<u8>>)>) -> Vec<Vec<u8>> {
+pub fn splitters<K: Ord + Clone>(samples: Vec<(u64, Vec<K>)>) -> Vec<K> {
     let workers = samples.len() as u64;
     let mut weighted: Vec<_> = samples
         .into_iter()

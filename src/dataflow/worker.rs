@@ -43,6 +43,8 @@ pub struct Worker<'a, P = Plan> {
     pub(super) peers: Peers<'a>,
     pub(super) device: Box<dyn Device>,
     pub(super) scratch: Scratch,
+    /// The context's, until the build that it is for has ended.
+    pub(super) checkpoint: Option<&'a Checkpoint>,
     /// Each stage that has run, in the order that they ended.
     pub(super) stages: Vec<Lap>,
     pub(super) resumed: Vec<Stage>,
@@ -52,6 +54,8 @@ pub struct Worker<'a, P = Plan> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lap {
     pub stage: Stage,
+    /// Which step, if it is one.
+    pub step: Option<String>,
     /// Without those of any stage that ran within it.
     pub seconds: f64,
     pub share: u64,
@@ -78,7 +82,17 @@ impl<'a, P> Worker<'a, P> {
         device: Box<dyn Device>,
         scratch: Scratch,
     ) -> Self {
-        Worker { context, plan, peers, device, scratch, stages: Vec::new(), resumed: Vec::new() }
+        let checkpoint = context.checkpoint.as_ref();
+        Worker {
+            context,
+            plan,
+            peers,
+            device,
+            scratch,
+            checkpoint,
+            stages: Vec::new(),
+            resumed: Vec::new(),
+        }
     }
 
     /// Runs `body` as a worker of another `plan`: to read a further table, or to build a graph
@@ -91,6 +105,7 @@ impl<'a, P> Worker<'a, P> {
         let device = std::mem::replace(&mut self.device, Box::new(Cpu::default()));
         let peers = Peers::new(self.peers.timely, self.peers.fate);
         let mut inner = Worker::new(self.context, plan, peers, device, self.scratch.clone());
+        inner.checkpoint = self.checkpoint;
         let result = body(&mut inner);
         self.device = inner.device;
         self.stages.extend(inner.stages);
@@ -112,8 +127,39 @@ impl<'a, P> Worker<'a, P> {
         self.device.release();
         let within: f64 = self.stages[earlier..].iter().map(|lap| lap.seconds).sum();
         let seconds = started.elapsed().as_secs_f64() - within;
-        self.stages.push(Lap { stage, seconds, share, peak_memory_bytes: peak_resident_bytes() });
+        self.stages.push(Lap {
+            stage,
+            step: None,
+            seconds,
+            share,
+            peak_memory_bytes: peak_resident_bytes(),
+        });
         Ok(result)
+    }
+
+    /// Runs and times one of a job's steps, with all the stages within it.
+    pub(super) fn step<T>(
+        &mut self,
+        op: &str,
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let earlier = self.stages.len();
+        let result = self.stage(Stage::Step, |worker| {
+            let sent = worker.peers.bytes_sent;
+            let result = body(worker)?;
+            worker.stages.truncate(earlier);
+            Ok((result, worker.peers.bytes_sent - sent))
+        })?;
+        self.stages[earlier].step = Some(op.into());
+        Ok(result)
+    }
+
+    /// Has the first worker do something to the shared files, and the others wait for that.
+    pub(super) fn first_alone(&mut self, act: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.peers.index == 0 {
+            act()?;
+        }
+        self.peers.gather(&()).map(drop)
     }
 
     /// The state after `stage`: from the checkpoint if every worker has it, or else from `compute`.
@@ -122,7 +168,7 @@ impl<'a, P> Worker<'a, P> {
         stage: Stage,
         compute: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let Some(checkpoint) = &self.context.checkpoint else { return compute(self) };
+        let Some(checkpoint) = self.checkpoint else { return compute(self) };
         let (index, fate) = (self.peers.index, self.peers.fate);
         if self.peers.gather(&checkpoint.holds(stage, index, fate))?.into_iter().all(|held| held) {
             self.resumed =

@@ -1,9 +1,11 @@
 //! The CPU as a device: the fallback, and the oracle for the GPU.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Device, Limits};
 use crate::Result;
+use crate::gpu::Stream;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};
 use crate::ops::{Buckets, Coalescer, Flattener, IdTable, hash_id};
 
@@ -20,8 +22,8 @@ impl Device for Cpu {
         "cpu".into()
     }
 
-    fn is_gpu(&self) -> bool {
-        false
+    fn stream(&self) -> Option<Arc<Stream>> {
+        None
     }
 
     fn limits(&self) -> Limits {

@@ -6,10 +6,12 @@
 mod cpu;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use cpu::Cpu;
 
 use crate::Result;
+use crate::gpu::Stream;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};
 use crate::ops::Buckets;
 
@@ -18,9 +20,12 @@ pub trait Device: Send {
     /// What to call it in `run.json` and the summary: `cpu`, or `cuda:0 (NVIDIA H100)`.
     fn name(&self) -> String;
 
+    /// Its queue on a GPU, where the operator library can work too.
+    fn stream(&self) -> Option<Arc<Stream>>;
+
     /// Whether it works beside the worker's thread, rather than on it.
     fn is_gpu(&self) -> bool {
-        true
+        self.stream().is_some()
     }
 
     /// The sizes of work that suit it.

@@ -10,6 +10,7 @@ use serde_json::json;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::Result;
+use crate::dataflow::steps::Program;
 use crate::error::IoContext;
 use crate::job::{Config, Export, Job, Plan};
 use crate::memory::Budget;
@@ -29,9 +30,8 @@ pub fn of_place(config: &Config, processes: usize, workers: usize) -> Aspects {
 }
 
 pub fn of_export(graph: &Graph, export: &Export) -> Aspects {
-    let manifest = xxh3_64(json!(graph.manifest()).to_string().as_bytes());
     Aspects::from([
-        ("inputs".into(), format!("the graph with manifest {manifest:016x}")),
+        ("inputs".into(), of_graph(graph)),
         (
             "option export".into(),
             json!([json!(export.to), export.graphbolt, export.no_weights, export.labels])
@@ -42,20 +42,8 @@ pub fn of_export(graph: &Graph, export: &Export) -> Aspects {
 
 /// Paths are left out, since hosts may mount the same files in different places.
 pub fn of_build(job: &Job, plan: &Plan) -> Result<Aspects> {
-    let files = plan.stored_paths();
-    let (mut samples, mut bytes) = (Xxh3Default::new(), 0);
-    for path in &files {
-        bytes += sample(path, &mut samples).cannot("read", path)?;
-    }
     let mut aspects = Aspects::from([
-        (
-            "inputs".into(),
-            format!(
-                "{} file(s) of {bytes} bytes with sample {:016x}",
-                files.len(),
-                samples.digest()
-            ),
-        ),
+        ("inputs".into(), of_files(plan)?),
         ("option parts".into(), plan.parts.to_string()),
     ]);
     let mut job = job.clone();
@@ -72,6 +60,30 @@ pub fn of_build(job: &Job, plan: &Plan) -> Result<Aspects> {
         );
     }
     Ok(aspects)
+}
+
+pub fn of_steps(job: &Job, program: &Program) -> Result<Aspects> {
+    let mut aspects = program.build().map_or(Ok(Aspects::new()), |plan| of_build(job, plan))?;
+    let mut job = job.clone();
+    job.paths_mut().for_each(|path| *path = "a file".into());
+    let files = program.plans().map(of_files).collect::<Result<Vec<_>>>()?;
+    let inputs = [files, program.graphs().map(of_graph).collect()].concat();
+    aspects.insert("inputs".into(), inputs.join(", "));
+    aspects.insert("steps".into(), json!([json!(job.steps), json!(job.exports)]).to_string());
+    Ok(aspects)
+}
+
+fn of_graph(graph: &Graph) -> String {
+    let manifest = xxh3_64(json!(graph.manifest()).to_string().as_bytes());
+    format!("the graph with manifest {manifest:016x}")
+}
+
+fn of_files(plan: &Plan) -> Result<String> {
+    let (files, mut samples, mut bytes) = (plan.stored_paths(), Xxh3Default::new(), 0);
+    for path in &files {
+        bytes += sample(path, &mut samples).cannot("read", path)?;
+    }
+    Ok(format!("{} file(s) of {bytes} bytes with sample {:016x}", files.len(), samples.digest()))
 }
 
 /// Hashes a file's size and its two ends. Returns the size.

@@ -192,8 +192,8 @@ impl Runner {
         let _monitor = (!connections.is_empty())
             .then(|| Monitor::start(rank, &connections, peer_timeout, &fate));
 
-        if let Some(plan) = planned.as_build().filter(|_| rank == 0) {
-            plan.sources.warnings().iter().for_each(|warning| self.progress.warn(warning));
+        if rank == 0 {
+            planned.warnings().iter().for_each(|warning| self.progress.warn(warning));
         }
         let Resources { devices, budget, batch_edges, device_fallback } = resources;
         let (progress, processes) = (&*self.progress, connections.len() + 1);
@@ -222,8 +222,8 @@ impl Runner {
 fn prepare(task: &Task, config: &Config, stdin: Option<&Path>, seat: Seat) -> Result<Prepared> {
     let (planned, mut identity) =
         task.plan(stdin, seat.processes > 1 || config.checkpoint.is_some())?;
-    let resources = match planned.as_build() {
-        Some(plan) => Resources::claim(config, seat, plan.sources.estimated_rows())?,
+    let resources = match planned.device_rows() {
+        Some(rows) => Resources::claim(config, seat, rows)?,
         None => Resources::claim(
             &Config { device: Some(DeviceChoice::Cpu), ..config.clone() },
             seat,

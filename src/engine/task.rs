@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::{self, Aspects};
 use crate::Result;
+use crate::dataflow::steps::{self, Program};
 use crate::dataflow::{self, Crew, ExportPlan, Summary};
 use crate::job::{Export, Job, Plan};
 use crate::store::{Contents, Graph, Staging};
@@ -20,6 +21,7 @@ pub enum Task {
 /// A task, checked against its inputs.
 pub enum Planned {
     Build(Box<Plan>),
+    Steps(Box<Program>),
     Export(Box<ExportPlan>),
 }
 
@@ -35,7 +37,11 @@ impl Task {
     /// Takes the right to write that folder.
     pub fn begin(&self) -> Result<Staging> {
         let (contents, overwrite) = match self {
-            Task::Build(job) => (Contents::Graph { parts: job.output.parts }, job.output.overwrite),
+            Task::Build(job) => {
+                // The last step's parts are moved in.
+                let parts = if job.has_steps() { 0 } else { job.output.parts };
+                (Contents::Graph { parts }, job.output.overwrite)
+            }
             Task::Export { export, .. } => (Contents::Export, export.overwrite),
         };
         Staging::begin(self.output()?, overwrite, contents)
@@ -48,6 +54,12 @@ impl Task {
     /// Also returns what every rank must agree on, if `with_aspects`.
     pub fn plan(&self, stdin: Option<&Path>, with_aspects: bool) -> Result<(Planned, Aspects)> {
         Ok(match self {
+            Task::Build(job) if job.has_steps() => {
+                let program = Program::new(job, stdin)?;
+                let aspects =
+                    with_aspects.then(|| identity::of_steps(job, &program)).transpose()?;
+                (Planned::Steps(Box::new(program)), aspects.unwrap_or_default())
+            }
             Task::Build(job) => {
                 let plan = Plan::new(job, stdin)?;
                 let aspects = with_aspects.then(|| identity::of_build(job, &plan)).transpose()?;
@@ -63,17 +75,37 @@ impl Task {
 }
 
 impl Planned {
-    /// The plan of a build. Nothing else uses a GPU or a checkpoint.
+    /// The plan of the graph that it builds from files. Nothing else uses a checkpoint.
     pub fn as_build(&self) -> Option<&Plan> {
         match self {
             Planned::Build(plan) => Some(plan),
+            Planned::Steps(program) => program.build(),
             Planned::Export(_) => None,
+        }
+    }
+
+    /// About how many edges it gives its devices, if it has any use for a GPU.
+    pub fn device_rows(&self) -> Option<u64> {
+        match self {
+            Planned::Build(plan) => Some(plan.sources.estimated_rows()),
+            Planned::Steps(program) => Some(program.estimated_rows()),
+            Planned::Export(_) => None,
+        }
+    }
+
+    /// What was ambiguous at the start of its files.
+    pub fn warnings(&self) -> Vec<String> {
+        match self {
+            Planned::Build(plan) => plan.sources.warnings(),
+            Planned::Steps(program) => program.warnings(),
+            Planned::Export(_) => Vec::new(),
         }
     }
 
     pub fn execute(&self, crew: Crew) -> Result<Summary> {
         match self {
             Planned::Build(plan) => crew.execute(&**plan, dataflow::build),
+            Planned::Steps(program) => crew.execute(&**program, steps::run),
             Planned::Export(plan) => crew.execute(&**plan, dataflow::export),
         }
     }

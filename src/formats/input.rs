@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::any_case_option;
 use super::features::Feature;
 use super::node_columns::NodeColumns;
-use super::options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote, any_case};
+use super::options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote};
 use crate::graph::{EdgeType, WeightType};
 
 /// The path that stands for standard input.
@@ -17,7 +19,7 @@ const HEADING: &str = "Reading";
 
 /// Which files hold the edges, and how to read them: a job file's `[input]` table. Whatever is
 /// left unset is worked out from each file.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[command(arg = no_header_flag())]
 #[non_exhaustive]
@@ -30,6 +32,7 @@ pub struct Input {
     /// The edges' type, in a graph of several.
     #[arg(skip)]
     #[serde(rename = "type", with = "as_text", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub edge_type: Option<EdgeType>,
 
     /// The column of sources, by name or by position from 1.
@@ -65,7 +68,7 @@ pub struct Input {
 
     /// The type to store weights as (default: f64 for text, else the column's own).
     #[arg(long, value_name = "TYPE", ignore_case = true, help_heading = HEADING)]
-    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "any_case_option", skip_serializing_if = "Option::is_none")]
     pub weight_type: Option<WeightType>,
 
     /// Weights in delimited text are written like 1234,5.
@@ -80,7 +83,7 @@ pub struct Input {
 
     /// What becomes of a row that is no edge (default: fail).
     #[arg(long, value_name = "RULE", ignore_case = true, help_heading = HEADING)]
-    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "any_case_option", skip_serializing_if = "Option::is_none")]
     pub bad_rows: Option<BadRows>,
 
     /// What separates fields: tab, comma, semicolon, pipe, spaces, or any ASCII character.
@@ -115,7 +118,7 @@ pub struct Input {
 
     /// Whether the rows or the columns of a NumPy array are its edges.
     #[arg(long, value_name = "AXIS", ignore_case = true, help_heading = HEADING)]
-    #[serde(deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "any_case_option", skip_serializing_if = "Option::is_none")]
     pub npy_edges: Option<NpyEdges>,
 
     /// Whether the first row of a text file names the columns.

@@ -8,6 +8,7 @@
 //! Each format has one general path, on which every row passes the checks of `sink`. Its fast
 //! path takes whole blocks that need none of them, and leaves any other block untouched.
 
+mod any_case;
 mod builder;
 mod cell;
 mod columns;
@@ -33,6 +34,7 @@ mod tests;
 mod text;
 mod typed;
 
+pub use any_case::{any_case, any_case_list, any_case_option};
 pub use error::InputError;
 pub use features::{Feature, FeatureFiles, Field, Labels, MAX_FEATURE_BYTES, label_key};
 pub use input::{Input, STDIN};

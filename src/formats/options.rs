@@ -1,14 +1,16 @@
 //! The values that reading options take. Flags and job files spell them alike, in any case.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use clap::ValueEnum;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A column of the input.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a column's name, or its position from 1")]
 #[non_exhaustive]
 pub enum Column {
@@ -180,6 +182,16 @@ macro_rules! serde_as_text {
             }
         }
 
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                String::json_schema(generator)
+            }
+        }
+
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
@@ -191,7 +203,7 @@ macro_rules! serde_as_text {
 serde_as_text!(Delimiter, Comment, Quote, Encoding);
 
 /// What becomes of a row that cannot be read as an edge.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum BadRows {
@@ -202,7 +214,7 @@ pub enum BadRows {
 }
 
 /// Which way the edges lie in a two-dimensional NumPy array.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum NpyEdges {
@@ -210,16 +222,4 @@ pub enum NpyEdges {
     Rows,
     /// Each column is an edge, as in shape (2, E).
     Columns,
-}
-
-/// Reads one of an enum's values from a job file, in any case.
-pub(super) fn any_case<'de, D: Deserializer<'de>, T: ValueEnum>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    T::from_str(&text, true).map(Some).map_err(|_| {
-        let values = T::value_variants().iter().filter_map(T::to_possible_value);
-        let names: Vec<_> = values.map(|value| value.get_name().to_owned()).collect();
-        de::Error::custom(format!("unknown value {text:?}, expected one of {}", names.join(", ")))
-    })
 }

@@ -118,7 +118,7 @@ impl Sources {
     /// Whether every weight is an `f32` as it is read.
     pub fn has_single_weights(&self) -> bool {
         let mut filled = self.edges().filter(|source| source.estimated_rows > 0);
-        self.weight_type != Some(WeightType::I64)
+        matches!(self.weight_type, Some(WeightType::F32 | WeightType::F64))
             && filled.all(|source| source.weight_type == Some(WeightType::F32))
     }
 
@@ -141,7 +141,7 @@ impl Sources {
         if let more @ 1.. = all.count() {
             warnings.push(format!("{} about the input files left out", count(more, "warning")));
         }
-        if let (0, Some(first)) = (self.estimated_rows(), self.sources.first()) {
+        if let (0, Some(first)) = (self.estimated_rows(), self.edges().next()) {
             warnings.push(format!("{}: the input holds no edges", first.file.name.display()));
         }
         warnings

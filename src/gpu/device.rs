@@ -24,13 +24,13 @@ pub struct Gpu {
     table: Table,
     run: Option<Run>,
     limits: Limits,
-    pub(super) stream: Stream,
+    pub(super) stream: Arc<Stream>,
 }
 
 impl Gpu {
     /// A worker that keeps to `memory` bytes of the card, if its caller keeps to the limits.
     pub fn new(card: &Arc<Card>, memory: usize, pinned_bytes: usize) -> Result<Self, DriverError> {
-        let stream = Stream::new(card, pinned_bytes)?;
+        let stream = Arc::new(Stream::new(card, pinned_bytes)?);
         Ok(Gpu { table: Table::default(), run: None, limits: limits(memory), stream })
     }
 
@@ -70,6 +70,10 @@ fn limits(memory: usize) -> Limits {
 impl Device for Gpu {
     fn name(&self) -> String {
         self.stream.card.info.to_string()
+    }
+
+    fn stream(&self) -> Option<Arc<Stream>> {
+        Some(Arc::clone(&self.stream))
     }
 
     fn limits(&self) -> Limits {

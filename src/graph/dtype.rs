@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The type of an array's values. NumPy, PyTorch and DGL all have each of them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names are Rust's own")]
@@ -33,6 +36,11 @@ impl Dtype {
 
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Dtype::F16 | Dtype::F32 | Dtype::F64)
+    }
+
+    /// The type of float that features of these types are computed with.
+    pub(crate) fn real_for(dtypes: impl IntoIterator<Item = Dtype>) -> Dtype {
+        if dtypes.into_iter().any(|dtype| dtype == Dtype::F64) { Dtype::F64 } else { Dtype::F32 }
     }
 
     /// The narrowest type for integers of so many bytes. No type holds all of `u64`.

@@ -1,8 +1,10 @@
 //! The types of nodes and edges.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most edge types in a graph, so that their numbers fit an `i16`.
@@ -12,7 +14,19 @@ pub const MAX_EDGE_TYPES: usize = 1 << 15;
 pub const MAX_RELATION_BYTES: usize = 256;
 
 /// What a feature is of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Domain {
     /// Its rows follow the part's rows.
@@ -41,13 +55,55 @@ impl EdgeType {
     /// The relation that stands for the names in a column.
     pub(crate) const ANY: &str = "*";
 
+    /// What goes before the relation of a reversed edge between two node types.
+    pub(crate) const REVERSED: &str = "rev_";
+
     pub(crate) fn is_pattern(&self) -> bool {
         self.relation == Self::ANY
     }
 
+    /// The places among `all` of the types with these `names`, each a relation or a whole type; or
+    /// of every type, without a name. The error is a name that fits none.
+    pub(crate) fn choose<'a>(
+        all: &[EdgeType],
+        names: &'a [String],
+    ) -> Result<BTreeSet<usize>, &'a str> {
+        let mut chosen =
+            BTreeSet::from_iter(if names.is_empty() { 0..all.len().max(1) } else { 0..0 });
+        for name in names {
+            let called: Vec<_> = (0..all.len()).filter(|&at| all[at].is_called(name)).collect();
+            if called.is_empty() {
+                return Err(name);
+            }
+            chosen.extend(called);
+        }
+        Ok(chosen)
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        let is_relation = |name: &str| self.is_pattern() || self.relation == name;
+        match name.parse::<EdgeType>() {
+            Ok(whole) if [&whole.src, &whole.dst] == [&self.src, &self.dst] => {
+                is_relation(&whole.relation[..])
+            }
+            Ok(_) => self.relation == name,
+            Err(_) => is_relation(name),
+        }
+    }
+
+    /// The places among `node_types` of the two ends of the type `at` a place among `all`.
+    pub(crate) fn ends(all: &[EdgeType], at: usize, node_types: &[String]) -> [usize; 2] {
+        let place = |name| node_types.iter().position(|known| known == name).unwrap_or(0);
+        all.get(at).map_or([0; 2], |ends| [&ends.src, &ends.dst].map(place))
+    }
+
+    pub(crate) fn swap_ends(&mut self) {
+        std::mem::swap(&mut self.src, &mut self.dst);
+    }
+
     /// The type of a reversed edge. It is the same if both ends are.
     pub(crate) fn reversed(&self) -> EdgeType {
-        let prefix = if self.src == self.dst { "" } else { "rev_" };
+        let prefix = if self.src == self.dst { "" } else { Self::REVERSED };
         EdgeType::new(&self.dst, &format!("{prefix}{}", self.relation), &self.src)
     }
 }

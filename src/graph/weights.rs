@@ -1,5 +1,6 @@
 //! Edge weights, and how those of duplicate edges merge.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dtype;
@@ -9,7 +10,9 @@ use crate::{Error, Result};
 ///
 /// While they are merged, all weights are 64-bit words: the bits of an `i64` or of an `f64`. An `f32`
 /// widens exactly, and is rounded once more only when it is written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum WeightType {

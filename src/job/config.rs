@@ -7,8 +7,9 @@ use bytesize::ByteSize;
 use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::file;
+use super::file::{self, Origin};
 use crate::Result;
+use crate::formats::any_case_option;
 
 /// Where to run: the contents of a config file. What is left out is worked out.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
@@ -22,7 +23,7 @@ pub struct Config {
 
     /// What the workers compute on (default: auto).
     #[arg(long, ignore_case = true)]
-    #[serde(deserialize_with = "some_device", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "any_case_option", skip_serializing_if = "Option::is_none")]
     pub device: Option<DeviceChoice>,
 
     /// The most bytes that each process may hold, such as 8GiB (default: 60% of the limit).
@@ -81,7 +82,8 @@ pub enum DeviceChoice {
 impl Config {
     /// Reads a config file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Config> {
-        let (mut config, folder): (Config, _) = file::read(path.as_ref())?;
+        let (mut config, folder): (Config, _) =
+            (Origin::read(path.as_ref())?.parse()?, file::folder_of(path.as_ref()));
         for path in [&mut config.temp_dir, &mut config.checkpoint, &mut config.secret_file]
             .into_iter()
             .flatten()
@@ -117,10 +119,4 @@ fn parse_size(text: &str) -> Result<u64, String> {
 
 fn some_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     ByteSize::deserialize(deserializer).map(|size| Some(size.as_u64()))
-}
-
-fn some_device<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<DeviceChoice>, D::Error> {
-    file::any_case(deserializer).map(Some)
 }

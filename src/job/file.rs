@@ -1,34 +1,112 @@
 //! Reads job and config files, and says what is wrong with them and where.
 
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use clap::ValueEnum;
 use encoding_rs_io::DecodeReaderBytes;
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toml::Spanned;
 
+use super::Job;
+use super::step::Step;
 use crate::error::IoContext;
 use crate::{Error, Result};
 
 /// Far above any list of paths, and far below an edge file named by mistake.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// Parses a TOML file. Also returns the folder that its paths are relative to.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<(T, &Path)> {
-    let file = std::fs::File::open(path).cannot("read", path)?;
-    let mut text = String::new();
-    DecodeReaderBytes::new(file)
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_string(&mut text)
-        .cannot("read", path)?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        let problem =
-            format!("{} is larger than a job or config file can be (16 MiB)", path.display());
-        return Err(Error::invalid(problem, "edge files go to `graphmill build`"));
+/// The file that a job came from, if any, for messages to quote. It makes no two jobs unequal.
+#[derive(Debug, Default, Clone)]
+pub struct Origin {
+    path: PathBuf,
+    text: Arc<str>,
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, _: &Origin) -> bool {
+        true
     }
-    let parsed = toml::from_str(&text).map_err(|error| locate(path, &text, &error))?;
-    Ok((parsed, path.parent().unwrap_or(Path::new(""))))
+}
+
+/// A file's steps, with the place of each and of its keys.
+#[derive(Deserialize)]
+struct Steps {
+    step: Vec<Spanned<BTreeMap<Spanned<String>, Value>>>,
+}
+
+/// The folder that the paths in a file are relative to.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+impl Origin {
+    pub fn read(path: &Path) -> Result<Origin> {
+        let file = std::fs::File::open(path).cannot("read", path)?;
+        let mut text = String::new();
+        DecodeReaderBytes::new(file)
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_string(&mut text)
+            .cannot("read", path)?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            let problem =
+                format!("{} is larger than a job or config file can be (16 MiB)", path.display());
+            return Err(Error::invalid(problem, "edge files go to `graphmill build`"));
+        }
+        Ok(Origin { path: path.into(), text: text.into() })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            self.mistake(error.span().map_or(0, |span| span.start), error.message())
+        })
+    }
+
+    /// Tries the steps first, to find the very key that is wrong in one.
+    pub fn parse_job(&self) -> Result<Job> {
+        for (index, step) in self.steps().into_iter().enumerate() {
+            let keys = step.into_inner().into_iter().map(|(key, value)| (key.into_inner(), value));
+            Step::from_table(keys.collect()).map_err(|(key, problem)| {
+                self.mistake(self.find(index, &key).unwrap_or(0), &problem)
+            })?;
+        }
+        self.parse()
+    }
+
+    /// Lines that quote a key of the step at `index`, or its header if it leaves the key out.
+    pub fn quote_step(&self, index: usize, key: &str) -> String {
+        self.find(index, key).map_or(String::new(), |at| {
+            let (line, text) = self.line(at);
+            format!("\n  --> {}:{line}\n{line:>5} | {text}", self.path.display())
+        })
+    }
+
+    fn steps(&self) -> Vec<Spanned<BTreeMap<Spanned<String>, Value>>> {
+        toml::from_str(&self.text).map_or(Vec::new(), |Steps { step }| step)
+    }
+
+    fn find(&self, index: usize, key: &str) -> Option<usize> {
+        let step = self.steps().into_iter().nth(index)?;
+        let keys = || step.get_ref().keys();
+        let found =
+            [key, "op"].into_iter().find_map(|key| keys().find(|known| known.get_ref() == key));
+        Some(found.map_or(step.span(), Spanned::span).start)
+    }
+
+    /// The number and the text of the line with the byte `at`.
+    fn line(&self, at: usize) -> (usize, String) {
+        let before = self.text.bytes().take(at).filter(|&byte| byte == b'\n').count();
+        (before + 1, self.text.lines().nth(before).unwrap_or_default().chars().take(200).collect())
+    }
+
+    fn mistake(&self, at: usize, message: &str) -> Error {
+        let (line, text) = self.line(at);
+        let problem = message.replace("unknown field", "unknown key");
+        Error::JobFile { path: self.path.clone(), line, text, problem, nearest: nearest(message) }
+    }
 }
 
 pub fn to_text(value: &impl Serialize) -> Result<String> {
@@ -40,18 +118,6 @@ pub fn to_text(value: &impl Serialize) -> Result<String> {
     })
 }
 
-fn locate(path: &Path, text: &str, error: &toml::de::Error) -> Error {
-    let at = error.span().map_or(0, |span| span.start.min(text.len()));
-    let line = text.as_bytes()[..at].iter().filter(|&&byte| byte == b'\n').count();
-    Error::JobFile {
-        path: path.into(),
-        line: line + 1,
-        text: text.lines().nth(line).unwrap_or_default().chars().take(200).collect(),
-        problem: error.message().replace("unknown field", "unknown key"),
-        nearest: nearest(error.message()),
-    }
-}
-
 /// Serde quotes the unknown word first, and then those that it expected.
 fn nearest(message: &str) -> Option<String> {
     let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
@@ -59,34 +125,4 @@ fn nearest(message: &str) -> Option<String> {
     let scored = quoted.map(|known| (strsim::jaro_winkler(&unknown, known), known));
     let (score, known) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score > 0.7).then(|| known.into())
-}
-
-/// Reads one of an option's values as the command line does, in any letter case.
-pub fn any_case<'de, D: Deserializer<'de>, T: ValueEnum>(deserializer: D) -> Result<T, D::Error> {
-    parse_value(&String::deserialize(deserializer)?).map_err(D::Error::custom)
-}
-
-/// Reads a list of values, or one string of them with commas between.
-pub fn any_case_list<'de, D: Deserializer<'de>, T: ValueEnum>(
-    deserializer: D,
-) -> Result<Vec<T>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a list of strings")]
-    enum Words {
-        List(Vec<String>),
-        Joined(String),
-    }
-    let words = match Words::deserialize(deserializer)? {
-        Words::List(words) => words,
-        Words::Joined(words) => words.split(',').map(String::from).collect(),
-    };
-    words.iter().map(|word| parse_value(word).map_err(D::Error::custom)).collect()
-}
-
-fn parse_value<T: ValueEnum>(word: &str) -> Result<T, String> {
-    T::from_str(word.trim(), true).map_err(|_| {
-        let known = T::value_variants().iter().filter_map(T::to_possible_value);
-        let known: Vec<_> = known.map(|value| format!("`{}`", value.get_name())).collect();
-        format!("unknown value `{word}`, expected one of {}", known.join(", "))
-    })
 }

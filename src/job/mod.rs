@@ -11,6 +11,7 @@ mod options;
 mod plan;
 mod scheduler;
 mod schema;
+pub mod step;
 mod tables;
 
 pub use config::{Config, DeviceChoice};
@@ -20,5 +21,5 @@ pub use options::{
 };
 pub use plan::Plan;
 pub use scheduler::{Placement, Seat};
-pub use schema::{JoinedTable, Purpose, Schema};
+pub use schema::{EdgeTable, JoinedTable, Purpose, Schema};
 pub use tables::{MASKS, Masks, Missing, NodeTable, Repeated, Selection, TRAIN_MASK, Unmatched};

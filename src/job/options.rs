@@ -3,21 +3,27 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 
-use super::file::{self, any_case, any_case_list};
+use super::file::{self, Origin};
+use super::step::Step;
 use super::{Export, Masks, NodeTable};
 use crate::Result;
-use crate::formats::{Input, STDIN};
+use crate::formats::{Input, STDIN, any_case, any_case_list};
 
 /// The most parts that a graph can have.
 pub const MAX_PARTS: usize = 1 << 16;
 
 /// What to compute: the contents of a job file.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Job {
+    /// In place of any input: the folder of a built graph to start from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<PathBuf>,
     /// Which files hold the edges; or, beside `edges`, how to read each of those by default.
     pub input: Input,
     /// The files of each edge type, in a graph of several.
@@ -31,11 +37,16 @@ pub struct Job {
     pub masks: Vec<Masks>,
     /// What graph the edges make.
     pub graph: GraphOptions,
+    /// What to do with the graph before it is stored, in order.
+    #[serde(rename = "step", skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
     /// Where and how the graph is stored.
     pub output: Output,
     /// Other formats to write it in, once it is built.
     #[serde(rename = "export", skip_serializing_if = "Vec::is_empty")]
     pub exports: Vec<Export>,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
 }
 
 impl Job {
@@ -52,7 +63,8 @@ impl Job {
 
     /// Reads a job file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Job> {
-        let (mut job, folder): (Job, _) = file::read(path.as_ref())?;
+        let (origin, folder) = (Origin::read(path.as_ref())?, file::folder_of(path.as_ref()));
+        let mut job = Job { origin: origin.clone(), ..origin.parse_job()? };
         // The folder needs no escaping: the part of a glob that exists is taken literally.
         for path in job.paths_mut().filter(|path| *path != Path::new(STDIN)) {
             *path = folder.join(&path);
@@ -66,6 +78,8 @@ impl Job {
         edges
             .chain(self.nodes.iter_mut().flat_map(NodeTable::paths_mut))
             .chain(self.masks.iter_mut().flat_map(Masks::paths_mut))
+            .chain(self.steps.iter_mut().flat_map(Step::paths_mut))
+            .chain(&mut self.from)
             .chain(&mut self.output.assignment)
             .chain(&mut self.output.path)
             .chain(self.exports.iter_mut().map(|export| &mut export.path))
@@ -89,10 +103,16 @@ impl Job {
     pub fn to_toml(&self) -> Result<String> {
         file::to_text(self)
     }
+
+    /// The JSON Schema of job files, which gives editors completion.
+    pub fn schema() -> String {
+        let generator = SchemaSettings::draft07().into_generator();
+        format!("{:#}\n", generator.into_root_schema_for::<Job>().as_value())
+    }
 }
 
 /// A job file's `[graph]` table.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct GraphOptions {
@@ -111,7 +131,7 @@ pub struct GraphOptions {
 }
 
 /// A job file's `[output]` table.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct Output {
@@ -158,7 +178,9 @@ impl Default for Output {
 
 /// What becomes of edges with the same source and target. Without weights, the first five rules
 /// just keep one.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Duplicates {
@@ -180,7 +202,9 @@ pub enum Duplicates {
 }
 
 /// The order of the nodes within a part.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Order {
@@ -194,7 +218,9 @@ pub enum Order {
 }
 
 /// Which part each node goes to.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Partition {
@@ -207,11 +233,24 @@ pub enum Partition {
     Locality,
     /// As [`Output::assignment`] says.
     #[value(skip)]
+    #[schemars(skip)]
     Assignment,
 }
 
 /// What [`Partition::Locality`] can spread evenly over the parts, besides the nodes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Balance {
@@ -224,7 +263,19 @@ pub enum Balance {
 }
 
 /// A set of arrays that each part holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Layout {

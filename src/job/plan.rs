@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Balance, Duplicates, GraphOptions, Job, Layout, MAX_PARTS, Output, Partition, Schema};
-use crate::formats::{STDIN, Sources};
+use crate::formats::{Input, STDIN, Sources};
 use crate::graph::{Merge, WeightType};
 use crate::{Error, Result, multilevel};
 
@@ -27,6 +27,8 @@ pub struct Plan {
     /// The type of the stored weights, if there are any.
     pub weight_type: Option<WeightType>,
     pub merge: Merge,
+    /// The one table that the first-seen order goes by, if not by all.
+    pub first_seen_in: Option<usize>,
 }
 
 impl Job {
@@ -44,7 +46,9 @@ impl Job {
 
     /// Checks all that [`Job::check`] does but the output folder, which may be named later.
     pub(crate) fn check_options(&self) -> Result<()> {
-        if !self.input.paths.is_empty() && !self.edges.is_empty() {
+        if self.from.is_some() {
+            return self.check_start_from_graph();
+        } else if !self.input.paths.is_empty() && !self.edges.is_empty() {
             return Err(Error::invalid(
                 "the job has edges both under [input] and in [[edges]]",
                 "give every file of edges an [[edges]] table with its type",
@@ -76,6 +80,28 @@ impl Job {
         self.check_locality()
     }
 
+    /// A built graph comes with its nodes, its rules and its parts.
+    fn check_start_from_graph(&self) -> Result<()> {
+        let Output { path, overwrite, .. } = self.output.clone();
+        let has_inputs = self.input != Input::default()
+            || !(self.edges.is_empty() && self.nodes.is_empty() && self.masks.is_empty());
+        if has_inputs {
+            Err(Error::invalid(
+                "the job starts from a built graph, and also has inputs",
+                "add edges to it with a `union` step",
+            ))
+        } else if self.graph != GraphOptions::default()
+            || self.output != (Output { path, overwrite, ..Output::default() })
+        {
+            Err(Error::invalid(
+                "a built graph keeps its own rules, parts and layout",
+                "change its `parts`, `partition`, `order` or `layout` in a `repartition` step",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
     fn check_locality(&self) -> Result<()> {
         let Output { parts, partition, imbalance, ref balance, .. } = self.output;
         let (problem, help) = match imbalance {
@@ -100,8 +126,28 @@ impl Job {
         Err(Error::Invalid { problem, help })
     }
 
+    /// Whether it does more than build a graph from files.
+    pub(crate) fn has_steps(&self) -> bool {
+        !self.steps.is_empty() || self.from.is_some()
+    }
+
     pub(crate) fn reads_stdin(&self) -> bool {
         self.clone().paths_mut().any(|path| path == Path::new(STDIN))
+    }
+}
+
+impl Duplicates {
+    /// How it merges weights of this type.
+    pub(crate) fn merge(self, weight_type: Option<WeightType>) -> Merge {
+        match (self, weight_type.map(WeightType::number)) {
+            (Duplicates::Count, _) => Merge::Count,
+            (Duplicates::Keep, _) => Merge::Keep,
+            (Duplicates::First, _) | (_, None) => Merge::First,
+            (Duplicates::Last, _) => Merge::Last,
+            (Duplicates::Sum, Some(number)) => Merge::Sum(number),
+            (Duplicates::Min, Some(number)) => Merge::Min(number),
+            (Duplicates::Max, Some(number)) => Merge::Max(number),
+        }
     }
 }
 
@@ -115,16 +161,9 @@ impl Plan {
     pub fn with_node_types(job: &Job, stdin: Option<&Path>, known: &[String]) -> Result<Plan> {
         let output = job.check()?.to_owned();
         let (schema, sources) = Schema::open(job, stdin, known)?;
-        let read_as = sources.weight_type();
-        let (merge, weight_type) = match (job.graph.duplicates, read_as.map(WeightType::number)) {
-            (Duplicates::Count, _) => (Merge::Count, Some(WeightType::I64)),
-            (Duplicates::Keep, _) => (Merge::Keep, read_as),
-            (Duplicates::First, _) | (_, None) => (Merge::First, read_as),
-            (Duplicates::Last, _) => (Merge::Last, read_as),
-            (Duplicates::Sum, Some(number)) => (Merge::Sum(number), read_as),
-            (Duplicates::Min, Some(number)) => (Merge::Min(number), read_as),
-            (Duplicates::Max, Some(number)) => (Merge::Max(number), read_as),
-        };
+        let counts = job.graph.duplicates == Duplicates::Count;
+        let weight_type = if counts { Some(WeightType::I64) } else { sources.weight_type() };
+        let merge = job.graph.duplicates.merge(weight_type);
         let mut layout = job.output.layout.clone();
         layout.sort();
         layout.dedup();
@@ -153,7 +192,28 @@ impl Plan {
             edge_ids,
             weight_type,
             merge,
+            first_seen_in: None,
         })
+    }
+
+    /// A plan with every default, for tables that no job describes.
+    pub fn bare(schema: Schema, sources: Sources) -> Plan {
+        let Output { parts, partition, balance, layout, edge_ids, .. } = Output::default();
+        Plan {
+            sources,
+            schema,
+            graph: GraphOptions::default(),
+            output: PathBuf::new(),
+            parts,
+            partition,
+            imbalance: DEFAULT_IMBALANCE,
+            balance,
+            layout,
+            edge_ids,
+            weight_type: None,
+            merge: Merge::First,
+            first_seen_in: None,
+        }
     }
 
     /// Where every file that the job reads is stored.

@@ -66,6 +66,19 @@ pub struct Fraction {
 }
 
 impl JoinedTable {
+    /// A table of nothing but ids, each of which is a node.
+    pub fn of_ids(node_type: u8) -> JoinedTable {
+        JoinedTable {
+            name: "the list of nodes".into(),
+            node_type,
+            purpose: Purpose::Features,
+            missing: Missing::Zero,
+            unmatched: Unmatched::Keep,
+            repeated: Repeated::First,
+            features: Vec::new(),
+        }
+    }
+
     /// The files with a column that marks the training nodes, and its place among their fields.
     pub fn training_column(&self) -> Option<(&FeatureFiles, usize)> {
         let marks = |field: &Field| field.is_split || (field.name == TRAIN_MASK && !field.is_label);
@@ -406,8 +419,12 @@ fn plain(name: &str) -> String {
     letters.map(|letter| Some(letter).filter(is_plain).unwrap_or('_')).collect()
 }
 
+pub fn is_plain(name: &str) -> bool {
+    !name.is_empty() && plain(name) == name
+}
+
 fn require_plain(name: &str) -> Result<()> {
-    if !name.is_empty() && plain(name) == name {
+    if is_plain(name) {
         return Ok(());
     }
     Err(Error::invalid(

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::file::any_case;
 use crate::formats::{
-    Column, Comment, Delimiter, Encoding, Feature, Input, NodeColumns, Quote, Rest,
+    Column, Comment, Delimiter, Encoding, Feature, Input, NodeColumns, Quote, Rest, any_case,
 };
 
 /// Rows of features, joined to the nodes by original id: one `[[nodes]]` of a job file.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct NodeTable {
@@ -98,7 +98,9 @@ impl NodeTable {
 }
 
 /// What becomes of a node that has no row in a table of its type, and of an empty number.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Missing {
@@ -110,7 +112,9 @@ pub enum Missing {
 }
 
 /// What becomes of a table's row whose id is in no edge.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Unmatched {
@@ -124,7 +128,9 @@ pub enum Unmatched {
 }
 
 /// What becomes of several rows of one table with the same id.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Repeated {
@@ -138,7 +144,7 @@ pub enum Repeated {
 }
 
 /// Which nodes are for training, validation and testing: one `[[masks]]` of a job file.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Masks {
@@ -179,7 +185,7 @@ impl Masks {
 }
 
 /// The nodes of one mask.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a fraction such as 0.8, or the path of a file of ids")]
 #[non_exhaustive]
 pub enum Selection {

@@ -3,7 +3,7 @@
 use sysinfo::{ProcessesToUpdate, System};
 
 use super::PAGE_BYTES;
-use crate::{Error, Result};
+use crate::{Error, Result, hooks};
 
 const MIB: usize = 1 << 20;
 
@@ -96,7 +96,7 @@ impl Budget {
             work_bytes,
             open_pages,
             epoch_pages: epoch_bytes / PAGE_BYTES,
-            resident_pages: resident / PAGE_BYTES,
+            resident_pages: hooks::resident_pages().unwrap_or(resident / PAGE_BYTES),
         })
     }
 }

@@ -47,6 +47,10 @@ impl Scratch {
     }
 
     /// The process's pool.
+    pub fn folder(&self) -> &Path {
+        &self.0.folder
+    }
+
     pub fn pool(&self) -> &Arc<Pool> {
         &self.0.pool
     }

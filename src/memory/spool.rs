@@ -144,6 +144,12 @@ impl Column {
     /// Sets `values` to the next `count`, or to all that are left.
     pub fn read<T: Pod>(&mut self, count: usize, values: &mut Vec<T>) -> Result<()> {
         values.clear();
+        self.read_more(count, values)
+    }
+
+    /// Appends them.
+    pub fn read_more<T: Pod>(&mut self, count: usize, values: &mut Vec<T>) -> Result<()> {
+        let count = values.len().saturating_add(count);
         while values.len() < count {
             if self.page.as_ref().is_none_or(|page| self.at == page.bytes().len()) {
                 (self.page, self.at) = (self.spool.pop()?, 0);

@@ -66,10 +66,7 @@ impl<T: Real> Features<'_, T> {
             return out.extend(rows.iter().map(|&row| values[row as usize]));
         }
         let features = |row: i64| &values[row as usize * width..][..width];
-        let fetch = |&row: &i64| {
-            let lines = features(row).iter().step_by(64 / size_of::<T>()).take(4);
-            lines.chain(features(row).last()).for_each(|at| prefetch((&raw const *at).cast()));
-        };
+        let fetch = |&row: &i64| prefetch_row(features(row));
         rows.iter().take(LOOKAHEAD).for_each(fetch);
         for (i, &row) in rows.iter().enumerate() {
             rows.get(i + LOOKAHEAD).inspect(|later| fetch(later));
@@ -81,6 +78,13 @@ impl<T: Real> Features<'_, T> {
             }
         }
     }
+}
+
+/// Fetches a row's first few cache lines, and its last. The processor follows a longer one itself.
+#[inline]
+fn prefetch_row<T>(row: &[T]) {
+    let lines = row.iter().step_by(64 / size_of::<T>()).take(4);
+    lines.chain(row.last()).for_each(|at| prefetch((&raw const *at).cast()));
 }
 
 impl Combine {
@@ -107,7 +111,7 @@ impl Reduce {
     }
 
     /// Takes `messages` of `width` elements into the rows of `out` that `targets` lists. Where a
-    /// message wins a maximum or minimum, its tag goes to the same place of `winners`.
+    /// message wins a maximum or minimum, its tag goes to the same place of `winners`, if any.
     pub(crate) fn take<T: Real>(
         self,
         messages: &[T],
@@ -118,18 +122,23 @@ impl Reduce {
     ) {
         for (i, (message, &target)) in messages.chunks_exact(width).zip(targets).enumerate() {
             if let Some(&later) = targets.get(i + 16) {
-                prefetch(out.as_ptr().wrapping_add(later as usize * width).cast());
-                prefetch(out.as_ptr().wrapping_add((later as usize + 1) * width - 1).cast());
+                prefetch_row(&out[later as usize * width..][..width]);
             }
             let place = target as usize * width..(target as usize + 1) * width;
             let pairs = out[place.clone()].iter_mut().zip(message);
-            if self == Reduce::Sum {
-                pairs.for_each(|(sum, &value)| *sum = *sum + value);
-                continue;
-            }
-            for ((best, &value), winner) in pairs.zip(&mut winners[place]) {
-                if if self == Reduce::Max { value > *best } else { value < *best } {
-                    (*best, *winner) = (value, tags[i]);
+            let wins =
+                |value: T, best: T| if self == Reduce::Max { value > best } else { value < best };
+            match (self, winners.get_mut(place)) {
+                (Reduce::Sum, _) => pairs.for_each(|(sum, &value)| *sum = *sum + value),
+                (_, None) => pairs.for_each(|(best, &value)| {
+                    *best = if wins(value, *best) { value } else { *best }
+                }),
+                (_, Some(winners)) => {
+                    for ((best, &value), winner) in pairs.zip(winners) {
+                        if wins(value, *best) {
+                            (*best, *winner) = (value, tags[i]);
+                        }
+                    }
                 }
             }
         }

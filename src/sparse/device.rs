@@ -31,6 +31,11 @@ impl Device {
         Ok(Device(Some(gpu::shared_stream(Some(ordinal))?)))
     }
 
+    /// That of one of a job's workers.
+    pub(crate) fn of_worker(device: &dyn crate::device::Device) -> Device {
+        Device(device.stream())
+    }
+
     /// Whether it is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.0.is_some()

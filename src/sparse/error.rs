@@ -67,6 +67,17 @@ pub enum Error {
     Gpu(#[from] GpuError),
 }
 
+/// A job's steps check what they hand to the operators, so only the machine can be at fault.
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Gpu(error) => error.into(),
+            Error::OutOfMemory { .. } => crate::Error::OutOfMemory(io::Error::other(error)),
+            _ => crate::Error::Bug { message: error.to_string() },
+        }
+    }
+}
+
 impl Error {
     pub(super) fn invalid(expected: &'static str, found: impl ToString) -> Error {
         Error::InvalidArgument { expected, found: found.to_string() }

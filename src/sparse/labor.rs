@@ -17,6 +17,7 @@ pub struct Labor {
     seed2_contribution: f64,
     iterations: i64,
     nids: Option<Array<i64>>,
+    row_lengths: Option<Array<i64>>,
 }
 
 impl Labor {
@@ -39,6 +40,12 @@ impl Labor {
     /// The global id of each column, which then decides its variate.
     pub fn nids(self, nids: impl Into<Array<i64>>) -> Labor {
         Labor { nids: Some(nids.into()), ..self }
+    }
+
+    /// The whole length of each listed row, for a call that has only a stretch of some. It must
+    /// have neither weights nor iterations.
+    pub(crate) fn row_lengths(self, lengths: impl Into<Array<i64>>) -> Labor {
+        Labor { row_lengths: Some(lengths.into()), ..self }
     }
 }
 
@@ -120,8 +127,10 @@ impl<I: Index> Coo<I> {
         let vertices = how.nids.as_ref().map(|nids| bring(nids, &device)?.gather(&cols));
         let variates = vertices.transpose()?.as_ref().unwrap_or(&cols).labor_variates(&seeds)?;
         if plain {
+            let lengths = how.row_lengths.as_ref().map(|lengths| bring(lengths, &device));
+            let lengths = lengths.unwrap_or_else(|| rows.lengths())?;
             // DGL rounds this probability to `f32`.
-            let chances = share(most, &rows.lengths()?.to_reals()?)?.cast(Kind::F32)?;
+            let chances = share(most, &lengths.to_reals()?)?.cast(Kind::F32)?;
             let picks = variates.zip(Op::AtMost, &rows.repeat(&chances)?)?.select_positive()?;
             let matrix = self.take(&entries.gather(&picks)?, Sorted::No)?;
             return Ok(LaborSample { matrix, importances: None });

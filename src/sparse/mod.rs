@@ -57,6 +57,7 @@ mod slice;
 mod tensor;
 
 pub use array::{Array, Element, Float, Index};
+pub(crate) use column::work_alone;
 pub use coo::{Coo, Parts, Sorted};
 pub use csr::Csr;
 pub use device::{Device, Stream};
@@ -64,6 +65,7 @@ pub use error::{Error, Result};
 pub use flatten::{flatten, strides, unflatten};
 pub use hash::hash_rows;
 pub use labor::{Labor, LaborSample, labor_variate};
+pub(crate) use product::Reducer;
 pub use product::{BinaryOp, On, Reduced};
 pub use query::Entries;
 pub use reindex::{

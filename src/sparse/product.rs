@@ -1,9 +1,11 @@
 //! Products of a sparse matrix and dense features: SpMM and SDDMM.
 
+use std::marker::PhantomData;
+
 use super::array::bring;
 use super::column::{Column, Kind, Messages, Op, Operand, word};
 use super::tensor::volume;
-use super::{Array, Coo, Element, Error, Float, Index, Reduce, Result, Sorted, Tensor};
+use super::{Array, Coo, Device, Element, Error, Float, Index, Reduce, Result, Sorted, Tensor};
 use crate::ops::product::Combine;
 
 /// What an edge makes of its operands, element by element.
@@ -96,21 +98,18 @@ impl<I: Index> Coo<I> {
         op: BinaryOp<&Tensor<T>>,
         reduce: Reduce,
     ) -> Result<Reduced<I, T>> {
-        if let BinaryOp::Dot(..) = op {
-            return Err(Error::invalid("an operation on single elements", "a dot product"));
-        }
-        let (combine, lhs, rhs) = op.split();
-        let operands = [lhs.map(On::Row), rhs.map(On::Edge)].into_iter().flatten();
-        let sources = operands.map(|on| self.source(on)).collect::<Result<Vec<_>>>()?;
+        let (_, lhs, rhs) = op.split();
+        let (combine, sources) = self.senders(op)?;
         let features = feature_shape(&sources)?;
         let shape = [&[self.shape[1]], &features[..]].concat();
-        let (out, winners) = if volume(&shape)? == 0 {
-            let none = |kind| self.col.constant(kind, 0, 0);
-            (none(T::KIND)?, (reduce != Reduce::Sum).then(|| none(I::KIND)).transpose()?)
-        } else {
+        let mut out = self.col.constant(T::KIND, volume(&shape)?, word(reduce.start().into()))?;
+        let winners = (reduce != Reduce::Sum).then(|| self.col.constant(Kind::I64, out.len(), -1));
+        let mut winners = winners.transpose()?;
+        if !out.is_empty() {
             let messages = messages(combine, sources, &features, self.nnz())?;
-            messages.reduce(reduce, &self.col, self.shape[1])?
-        };
+            messages.reduce(reduce, &self.col, &mut out, winners.as_mut())?;
+            out.unify_nans()?;
+        }
         let tensor = |ids: Result<Column>| Tensor::new(shape.clone(), Array::of(ids?)?);
         let arg_row = lhs.and(winners.as_ref()).map(|won| tensor(self.row.gather(won)));
         let arg_edge = rhs.and(winners.as_ref()).map(|won| tensor(self.edge_ids_at(won)));
@@ -156,6 +155,19 @@ impl<I: Index> Coo<I> {
         Tensor::new(shape, Array::of(out)?)
     }
 
+    /// The operation and the operands of an SpMM.
+    fn senders<'a, T: Float>(
+        &self,
+        op: BinaryOp<&'a Tensor<T>>,
+    ) -> Result<(Option<Combine>, Vec<Source<'a>>)> {
+        if let BinaryOp::Dot(..) = op {
+            return Err(Error::invalid("an operation on single elements", "a dot product"));
+        }
+        let (combine, lhs, rhs) = op.split();
+        let operands = [lhs.map(On::Row), rhs.map(On::Edge)].into_iter().flatten();
+        Ok((combine, operands.map(|on| self.source(on)).collect::<Result<_>>()?))
+    }
+
     fn source<'a, T: Float>(&self, operand: On<'a, T>) -> Result<Source<'a>> {
         let (what, tensor, expected, rows) = match operand {
             On::Row(tensor) => ("the row features", tensor, self.shape[0], Some(&self.row)),
@@ -170,6 +182,36 @@ impl<I: Index> Coo<I> {
         };
         Error::check_len(what, found, expected)?;
         Ok(Source { values: bring(tensor.values(), &self.device())?, shape, rows: rows.cloned() })
+    }
+}
+
+/// An SpMM whose matrix comes in stretches of its entries. The result has the bits of the whole's.
+pub(crate) struct Reducer<T> {
+    rule: Reduce,
+    out: Column,
+    element: PhantomData<T>,
+}
+
+impl<T: Float> Reducer<T> {
+    /// For a result of `len` values, on `device`.
+    pub fn new(rule: Reduce, len: usize, device: &Device) -> Result<Self> {
+        let beside = bring(Vec::<T>::new(), device)?;
+        let out = beside.constant(T::KIND, len, word(rule.start().into()))?;
+        Ok(Reducer { rule, out, element: PhantomData })
+    }
+
+    /// Takes the next entries, as [`Coo::spmm`] does. They are on the same device.
+    pub fn add<I: Index>(&mut self, entries: &Coo<I>, op: BinaryOp<&Tensor<T>>) -> Result<()> {
+        let (combine, sources) = entries.senders(op)?;
+        let features = feature_shape(&sources)?;
+        Error::check_len("the result", self.out.len(), entries.shape[1] * volume(&features)?)?;
+        let messages = messages(combine, sources, &features, entries.nnz())?;
+        messages.reduce(self.rule, &entries.col, &mut self.out, None)
+    }
+
+    pub fn finish(mut self) -> Result<Vec<T>> {
+        self.out.unify_nans()?;
+        self.out.into_vec()
     }
 }
 

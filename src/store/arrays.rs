@@ -1,31 +1,16 @@
 //! The `.npy` arrays of a part: which there are, their names, their types and their headers.
 
 use super::{IndexType, Manifest, Options};
-use crate::graph::{Dtype, WeightType};
+use crate::graph::{Direction, Dtype, WeightType};
 use crate::job::Layout;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
 
-/// Which of its nodes' edges a part's arrays hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    /// Rows are sources and columns are targets: CSR and COO.
-    Out,
-    /// Rows are targets and columns are sources: CSC.
-    In,
-}
-
 impl Direction {
     /// Those that `layout` stores, `Out` first.
-    pub fn all_of(layout: &[Layout]) -> Vec<Direction> {
+    pub(crate) fn all_of(layout: &[Layout]) -> Vec<Direction> {
         let out = layout.iter().any(|&layout| layout != Layout::Csc).then_some(Direction::Out);
         out.into_iter().chain(layout.contains(&Layout::Csc).then_some(Direction::In)).collect()
-    }
-
-    /// Turns (source, target) into (row, column), and back.
-    #[inline]
-    pub fn orient<T>(self, [a, b]: [T; 2]) -> [T; 2] {
-        if self == Direction::Out { [a, b] } else { [b, a] }
     }
 }
 

@@ -26,6 +26,33 @@ pub struct StoredFeature {
 }
 
 impl StoredFeature {
+    /// One of scalars, whose file's name starts with `prefix`.
+    pub(crate) fn new(
+        prefix: &str,
+        name: &str,
+        domain: Domain,
+        types: Vec<usize>,
+        dtype: Dtype,
+    ) -> StoredFeature {
+        let (file, name) = (format!("{prefix}.{name}.npy"), name.into());
+        StoredFeature { name, domain, types, file, dtype, shape: Vec::new(), classes: None }
+    }
+
+    /// The prefix for the features of one of the `node_types`.
+    pub(crate) fn node_prefix(node_types: &[String], node_type: usize) -> String {
+        node_types.get(node_type).map_or("node".into(), |name| format!("node.{name}"))
+    }
+
+    /// How many rows it has for so many nodes or edges of each type.
+    pub(crate) fn rows_among(&self, counts: &[u64]) -> u64 {
+        self.types.iter().map(|&index| counts[index]).sum()
+    }
+
+    /// The number of values in a row.
+    pub(crate) fn len(&self) -> usize {
+        self.row_bytes() / self.dtype.bytes()
+    }
+
     pub(crate) fn row_bytes(&self) -> usize {
         self.shape
             .iter()

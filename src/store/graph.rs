@@ -38,6 +38,26 @@ impl Graph {
         &self.manifest
     }
 
+    /// A graph whose files are in `folder`, but not yet its manifest.
+    pub(crate) fn staged(folder: PathBuf, manifest: Manifest) -> Graph {
+        Graph { folder, manifest }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn manifest_mut(&mut self) -> &mut Manifest {
+        &mut self.manifest
+    }
+
+    /// Whether its rows, taken part by part, have the numbers in order, as they do until an update.
+    pub(crate) fn is_in_number_order(&self) -> bool {
+        let mut parts = self.manifest.parts.iter();
+        let ranges = parts.clone().flat_map(Part::ranges).filter(|range| !range.is_empty());
+        parts.all(|part| part.rows.len() <= 1) && ranges.is_sorted_by_key(|range| range.start)
+    }
+
     /// The directions that are stored, out-edges first.
     pub(crate) fn directions(&self) -> Vec<Direction> {
         Direction::all_of(&self.manifest.options.layout)

@@ -55,6 +55,11 @@ impl IdMap {
 
     /// The id of node `number`, which must exist.
     pub fn get(&self, number: u64) -> Id<'_> {
+        Id::from_stored(self.id_type, self.stored(number))
+    }
+
+    /// Its stored form.
+    pub fn stored(&self, number: u64) -> &[u8] {
         let at = self.numbering.place(number) as usize;
         let offsets: &[u64] = bytemuck::cast_slice(&self.offsets);
         let span = if self.id_type == IdType::String {
@@ -62,6 +67,6 @@ impl IdMap {
         } else {
             at * 8..at * 8 + 8
         };
-        Id::from_stored(self.id_type, &self.ids[span])
+        &self.ids[span]
     }
 }

@@ -163,6 +163,20 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Accounting {
+    /// Adds that of a graph whose edges join this one's.
+    pub(crate) fn add(&mut self, other: &Accounting) {
+        self.rows_read += other.rows_read;
+        self.rows_rejected += other.rows_rejected;
+        self.edges_mirrored += other.edges_mirrored;
+        self.edges_reversed += other.edges_reversed;
+        self.self_loops_dropped += other.self_loops_dropped;
+        self.edges_merged += other.edges_merged;
+        self.edges_added += other.edges_added;
+        self.edges_removed += other.edges_removed;
+        self.edges_stored += other.edges_stored;
+        self.comment_lines += other.comment_lines;
+    }
+
     pub(crate) fn balances(&self) -> bool {
         let total = |counts: &[u64]| counts.iter().map(|&count| u128::from(count)).sum::<u128>();
         total(&[self.rows_read, self.edges_mirrored, self.edges_reversed, self.edges_added])
@@ -266,8 +280,7 @@ impl Manifest {
 
     /// The node types of an edge type's two ends, by their places.
     pub(crate) fn ends_of(&self, edge_type: usize) -> [usize; 2] {
-        let place = |name| self.node_types.iter().position(|known| known == name).unwrap_or(0);
-        self.edge_types.get(edge_type).map_or([0; 2], |ends| [&ends.src, &ends.dst].map(place))
+        EdgeType::ends(&self.edge_types, edge_type, &self.node_types)
     }
 
     /// The names of the files that each part must have.

@@ -17,23 +17,26 @@ mod nodes;
 mod numbering;
 mod staging;
 mod statistics;
+mod table;
 mod verify;
 mod whole;
 
-pub use crate::graph::Domain;
+pub use crate::graph::{Direction, Domain};
 pub use array_reader::ArrayReader;
-pub use arrays::{Array, Arrays, Direction, HEADER_BYTES, npy_header};
+pub use arrays::{Array, Arrays, HEADER_BYTES, npy_header};
 pub use checksum::{BLOCK_BYTES, checksum_blocks};
+pub use export::type_columns;
 pub use feature::{JoinAccounting, StoredFeature};
 pub use file::FileWriter;
 pub use graph::{Edge, Graph};
 pub use id_map::IdMap;
 pub use manifest::{
-    Accounting, FORMAT_VERSION, IndexType, Manifest, Options, Part, REJECTED_FILE, RUN_FILE,
-    StoredFile, StoredStep,
+    Accounting, FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, Part, REJECTED_FILE,
+    RUN_FILE, StoredFile, StoredStep,
 };
 pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile, push_stored_form};
-pub use numbering::Numbering;
-pub use staging::{Contents, Staging, beside, sync};
+pub use numbering::{Block, Numbering};
+pub use staging::{Contents, Staging, beside, sync, write_json};
 pub use statistics::{PartStatistics, Statistics, Traffic};
+pub use table::{ColumnType, TableWriter};
 pub use whole::{check_place, write_whole};

@@ -20,7 +20,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 
-use super::FileWriter;
+use super::{ColumnType, FileWriter};
 use crate::error::IoContext;
 use crate::formats::parse_integer;
 use crate::graph::{Id, IdType, MAX_ID_BYTES};
@@ -94,8 +94,10 @@ impl NodeFile {
     }
 
     fn footer(&self) -> ParquetResult<Vec<u8>> {
-        let schema =
-            parse_message_type(&format!("message schema {{ {} }}", id_column(self.id_type, "id")))?;
+        let schema = parse_message_type(&format!(
+            "message schema {{ {} }}",
+            ColumnType::from(self.id_type).declare("id")
+        ))?;
         let schema = Arc::new(SchemaDescriptor::new(Arc::new(schema)));
         let describe = |group: &Group| {
             let bytes = (group.header.len() as u64 + group.bytes) as i64;
@@ -119,15 +121,6 @@ impl NodeFile {
         let mut footer = Vec::new();
         ParquetMetaDataWriter::new(&mut footer, &ParquetMetaData::new(file, groups)).finish()?;
         Ok(footer)
-    }
-}
-
-/// A column of ids, in Parquet's schema language.
-pub fn id_column(id_type: IdType, name: &str) -> String {
-    match id_type {
-        IdType::Int64 => format!("required int64 {name};"),
-        IdType::Uint64 => format!("required int64 {name} (integer(64, false));"),
-        IdType::String => format!("required binary {name} (string);"),
     }
 }
 

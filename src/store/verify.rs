@@ -55,7 +55,7 @@ impl Graph {
         self.verify_checksums(&path, file)
     }
 
-    fn verify_checksums(&self, path: &Path, file: &StoredFile) -> Result<()> {
+    pub(crate) fn verify_checksums(&self, path: &Path, file: &StoredFile) -> Result<()> {
         let (bytes, block_bytes) =
             (path.metadata().cannot("read", path)?.len(), self.manifest.checksum_block_bytes);
         if bytes != file.bytes {
@@ -113,7 +113,7 @@ impl Graph {
             let counts =
                 if feature.domain == Domain::Node { &nodes_by_type } else { edges_by_type };
             self.verify_file(part, &feature.file)?;
-            self.feature(part, feature, feature.types.iter().map(|&index| counts[index]).sum(), 0)?;
+            self.feature(part, feature, feature.rows_among(counts), 0)?;
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ mod model;
 mod random;
 mod releases;
 mod sparse;
+mod steps;
 mod stored;
 mod support;
 mod typed;

@@ -69,6 +69,11 @@ impl<'a> Stored<'a> {
         entries
     }
 
+    /// The values of an array that every part has, part by part.
+    pub fn array(&self, name: &str) -> Vec<f64> {
+        self.parts().iter().flat_map(|part| numbers(&self.file(part, name)).unwrap()).collect()
+    }
+
     pub fn parts(&self) -> &[Value] {
         self.manifest["parts"].as_array().unwrap()
     }

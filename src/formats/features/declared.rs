@@ -5,14 +5,16 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::formats::options::{Column, any_case};
+use crate::formats::{Column, any_case_option};
 use crate::graph::Dtype;
 
 /// A value for each node or edge. A job file may give just its name, which is then its column.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
+#[schemars(transform = or_name)]
 #[non_exhaustive]
 pub struct Feature {
     /// What it is stored as.
@@ -24,7 +26,11 @@ pub struct Feature {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<PathBuf>,
     /// The type to store it as, if not its own.
-    #[serde(default, deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "any_case_option",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub dtype: Option<Dtype>,
     /// Its values are the names of classes, even if they look like numbers.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -39,6 +45,10 @@ impl Feature {
     pub fn new(name: impl Into<String>) -> Feature {
         Feature { name: name.into(), ..Feature::default() }
     }
+}
+
+fn or_name(table: &mut Schema) {
+    *table = json_schema!({ "anyOf": [{ "type": "string" }, table] });
 }
 
 impl FromStr for Feature {

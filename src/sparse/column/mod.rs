@@ -31,6 +31,7 @@ pub use product::{Messages, Operand};
 pub use search::Side;
 use storage::Storage;
 pub use table::Table;
+pub use threads::work_alone;
 
 use super::{Device, Result};
 use crate::gpu::{Buffer, Stream, View};

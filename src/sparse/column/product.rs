@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::host::BLOCK;
+use super::host::{BLOCK, Span};
 use super::threads::{self, TASK};
 use super::{Column, Groups, Kind, Side};
-use crate::gpu::{View, kernels};
+use crate::gpu::kernels;
 use crate::ops::product::{Combine, Features, Real, Reduce, sum_products, unify_nans};
 use crate::sparse::Result;
 
@@ -81,38 +81,47 @@ impl Messages {
         Ok(out)
     }
 
-    /// Reduces the messages, in the order of the edges, into the one of `nodes` that `targets` has
-    /// for each. A maximum or minimum also gives the edge that won each element, or -1.
+    /// Reduces the messages, in the order of the edges, onto the row of `out` that `targets` has for
+    /// each. Where one wins a maximum or minimum, its edge goes to the same place of any `winners`.
+    /// On the host, NaNs are left as they come.
     pub fn reduce(
         &self,
         rule: Reduce,
         targets: &Column,
-        nodes: usize,
-    ) -> Result<(Column, Option<Column>)> {
-        let (kind, len) = (self.lhs.values.kind, nodes * self.width);
-        let (mut out, mut winners);
-        if let Some(stream) = targets.stream() {
-            let sorted = targets.sort()?;
-            let offsets = sorted.keys.search(&targets.count_to(nodes + 1)?, Side::Before)?;
-            let groups = Groups::new(&offsets, self.edges)?;
-            out = Column::on_gpu(stream, kind, len)?;
-            winners = Column::on_gpu(stream, Kind::I64, if rule == Reduce::Sum { 0 } else { len })?;
-            let ((op, lhs, rhs), width) = (self.views(), self.width as u32);
-            let (rule, offsets, order) = (rule as u32, groups.view(), sorted.order.view());
-            let [out, winners]: [View; 2] = [out.view(), winners.view()];
-            kernels::product_reduce(
-                stream, len, op, lhs, rhs, width, rule, offsets, order, out, winners,
-            )?;
-        } else {
-            out = targets.constant(kind, len, super::word(rule.start().into()))?;
-            winners = targets.constant(Kind::I64, if rule == Reduce::Sum { 0 } else { len }, -1)?;
-            let (out, winners) = (out.span()?, winners.span()?.into_slice());
-            match kind {
-                Kind::F32 => self.reduce_on_host::<f32>(rule, targets, out.into_slice(), winners),
-                _ => self.reduce_on_host::<f64>(rule, targets, out.into_slice(), winners),
+        out: &mut Column,
+        winners: Option<&mut Column>,
+    ) -> Result<()> {
+        let Some(stream) = targets.stream() else {
+            let winners = winners.map(Column::span).transpose()?;
+            let winners = winners.map(Span::into_slice).unwrap_or_default();
+            match out.kind {
+                Kind::F32 => {
+                    self.reduce_on_host::<f32>(rule, targets, out.span()?.into_slice(), winners)
+                }
+                _ => self.reduce_on_host::<f64>(rule, targets, out.span()?.into_slice(), winners),
             }
-        }
-        Ok((out, (rule != Reduce::Sum).then_some(winners)))
+            return Ok(());
+        };
+        out.own()?;
+        let sorted = targets.sort()?;
+        let nodes = targets.count_to(out.len() / self.width + 1)?;
+        let groups = Groups::new(&sorted.keys.search(&nodes, Side::Before)?, self.edges)?;
+        let ((op, lhs, rhs), width) = (self.views(), self.width as u32);
+        let (rule, offsets, order) = (rule as u32, groups.view(), sorted.order.view());
+        let (len, winners) = (out.len(), winners.as_deref().map(Column::view).unwrap_or_default());
+        Ok(kernels::product_reduce(
+            stream,
+            len,
+            op,
+            lhs,
+            rhs,
+            width,
+            rule,
+            offsets,
+            order,
+            out.view(),
+            winners,
+        )?)
     }
 
     fn views(&self) -> (u32, kernels::Operand<'_>, kernels::Operand<'_>) {
@@ -186,8 +195,21 @@ impl Messages {
                     rule.take(messages, width, [targets, edges], out, winners);
                 }
             });
-            unify_nans(out);
         });
+    }
+}
+
+impl Column {
+    /// Gives all NaNs in a column of floats the same bits, as the kernels do by themselves.
+    pub fn unify_nans(&mut self) -> Result<()> {
+        if self.stream().is_none() {
+            let kind = self.kind;
+            threads::each(self.span()?.pieces(4 * TASK), |span| match kind {
+                Kind::F32 => unify_nans::<f32>(span.into_slice()),
+                _ => unify_nans::<f64>(span.into_slice()),
+            });
+        }
+        Ok(())
     }
 }
 

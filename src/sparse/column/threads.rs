@@ -2,15 +2,30 @@
 //!
 //! A single task runs on the calling thread, so small calls never touch the pool.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 /// The items in a task that is worth handing to another thread.
 pub const TASK: usize = 32 << 10;
 
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// From now on, this thread does all the work of its calls. A job's worker is one of as many as
+/// there are cores.
+pub fn work_alone() {
+    IS_ALONE.set(true);
+}
+
+fn available() -> usize {
+    if IS_ALONE.get() { 1 } else { rayon_core::current_num_threads() }
+}
+
 /// How many threads should share `items`, when each further one has a cost of its own.
 pub fn for_items(items: usize) -> usize {
-    if items < 2 * TASK { 1 } else { rayon_core::current_num_threads().min(items / TASK) }
+    if items < 2 * TASK { 1 } else { available().min(items / TASK) }
 }
 
 /// Cuts `range` into pieces of `step`, and a last one of the rest.
@@ -37,7 +52,7 @@ pub fn map<T, R: Default + Send>(
 
 /// Runs `work` on up to `most` threads at once.
 fn together(most: usize, work: &(dyn Fn() + Sync)) {
-    if most <= 1 {
+    if most <= 1 || IS_ALONE.get() {
         return work();
     }
     rayon_core::in_place_scope(|scope| {

@@ -8,7 +8,6 @@ mod parquet;
 
 use std::io::{self, Write};
 
-pub(super) use self::parquet::write_column;
 use super::{Graph, Manifest, write_whole};
 use crate::Result;
 use crate::graph::{EdgeType, WeightType};
@@ -39,7 +38,7 @@ fn is_plain_bipartite(manifest: &Manifest) -> bool {
 type TypeColumn = (&'static str, fn(&EdgeType) -> &str);
 
 /// The columns that a table of a graph's edges needs for that.
-fn type_columns(manifest: &Manifest) -> &'static [TypeColumn] {
+pub fn type_columns(manifest: &Manifest) -> &'static [TypeColumn] {
     const ALL: [TypeColumn; 3] =
         [("relation", |of| &of.relation), ("src_type", |of| &of.src), ("dst_type", |of| &of.dst)];
     match (manifest.edge_types.len(), manifest.node_types.len()) {

@@ -1,0 +1,194 @@
+//! A job with steps, checked from end to end. Making one reads the start of each file, no more.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::job::step::check::{Fault, fault, plain};
+use crate::job::step::outline::{Outline, Values};
+use crate::job::step::{DisjointUnion, Step, Union};
+use crate::job::{GraphOptions, Job, Plan};
+use crate::store::{Graph, Manifest};
+use crate::{Error, Result};
+
+/// What to compute.
+pub struct Program {
+    pub start: Start,
+    pub steps: Vec<PlannedStep>,
+    pub output: PathBuf,
+}
+
+/// Where the first step's graph comes from.
+pub enum Start {
+    Build(Box<Plan>),
+    Graph(Box<Graph>),
+}
+
+pub struct PlannedStep {
+    pub step: Step,
+    /// What messages call it.
+    name: String,
+    /// How to read its files, if it names any.
+    pub table: Option<Plan>,
+    /// The built graph that it names.
+    pub other: Option<Graph>,
+}
+
+impl Program {
+    /// `stdin` is a copy of standard input, if the job reads it.
+    pub fn new(job: &Job, stdin: Option<&Path>) -> Result<Program> {
+        let output = job.check()?.to_owned();
+        let (start, mut outline, rules) = match &job.from {
+            None => {
+                let plan = Plan::new(job, stdin)?;
+                let outline = Outline::of_plan(&plan);
+                (Start::Build(Box::new(plan)), outline, job.graph.clone())
+            }
+            Some(folder) => {
+                let graph = Graph::open(folder)?;
+                let (outline, rules) = (outline_of(graph.manifest()), rules_of(graph.manifest()));
+                (Start::Graph(Box::new(graph)), outline, rules)
+            }
+        };
+        let mut steps = Vec::new();
+        for (index, step) in job.steps.iter().enumerate() {
+            let name = format!("step {} ({})", index + 1, step.op());
+            let refuse = |Fault { key, problem, help }| Error::BadStep {
+                step: name.clone(),
+                problem,
+                place: job.origin.quote_step(index, key),
+                help,
+            };
+            check_place(step, &job.steps[..index]).map_err(refuse)?;
+            let table = step.table(&outline, &rules).map_err(refuse)?;
+            let table = table.map(|table| table.plan(&outline)).transpose()?;
+            let (other, other_outline) = match step {
+                Step::Union(Union { from, .. })
+                | Step::DisjointUnion(DisjointUnion { from, .. }) => {
+                    let other = from.as_ref().map(Graph::open).transpose()?;
+                    let stored = other.as_ref().map(|other| outline_of(other.manifest()));
+                    (other, stored.or(table.as_ref().map(Outline::of_plan)))
+                }
+                _ => (None, None),
+            };
+            outline.apply(step, other_outline.as_ref()).map_err(refuse)?;
+            steps.push(PlannedStep { step: step.clone(), name, table, other });
+        }
+        Ok(Program { start, steps, output })
+    }
+
+    /// The plan of the graph that it starts by building.
+    pub fn build(&self) -> Option<&Plan> {
+        match &self.start {
+            Start::Build(plan) => Some(plan),
+            Start::Graph(_) => None,
+        }
+    }
+
+    /// How it reads each of its tables.
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.build().into_iter().chain(self.steps.iter().filter_map(|step| step.table.as_ref()))
+    }
+
+    /// The built graphs that it reads.
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        let first = if let Start::Graph(graph) = &self.start { Some(&**graph) } else { None };
+        first.into_iter().chain(self.steps.iter().filter_map(|step| step.other.as_ref()))
+    }
+
+    /// About how many edges it reads.
+    pub fn estimated_rows(&self) -> u64 {
+        let read = self.plans().map(|plan| plan.sources.estimated_rows());
+        read.chain(self.graphs().map(|graph| graph.manifest().num_edges))
+            .fold(0, u64::saturating_add)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.plans().flat_map(|plan| plan.sources.warnings()).collect()
+    }
+
+    pub fn columns(&self) -> String {
+        self.build().map_or("those of the built graph".into(), |plan| plan.sources.columns())
+    }
+}
+
+impl PlannedStep {
+    /// Puts its name on a failure of its own.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        match error {
+            Error::StepFailed { problem, help, .. } => {
+                Error::StepFailed { step: self.name.clone(), problem, help }
+            }
+            other => other,
+        }
+    }
+
+    /// What its workers send each other.
+    pub fn exchanges(&self) -> &'static str {
+        match self.step {
+            Step::Transpose(_) | Step::Simplify(_) => "edges",
+            Step::Relabel(_) | Step::Union(_) | Step::DisjointUnion(_) | Step::Repartition(_) => {
+                "ids, edges and features"
+            }
+            Step::Subgraph(_) | Step::Split(_) => "edges by each end; then ids and features",
+            Step::Remove(_) | Step::FindEdges(_) => "the listed ids; pairs and edges by node",
+            Step::LineGraph(_) => "edges by each end; then the new edges",
+            Step::Degrees(_) => "counts by node; ids",
+            Step::Rows(_) => "the listed ids; edges by node; ids",
+            Step::TopK(_) | Step::Sample(_) => "edges by node; then those kept",
+            Step::Minibatches(_) => "edges by node; for each hop, requests and picks",
+            Step::Propagate(_) => "edges by node; for each hop, the neighbours' rows",
+            Step::Score(_) => "edges by target; the sources' rows; the scores",
+            Step::Hash(_) => "nothing",
+            Step::Tensor(_) => "entries by key",
+        }
+    }
+}
+
+/// Checks a step against those `before` it.
+fn check_place(step: &Step, before: &[Step]) -> Result<(), Fault> {
+    if step.reshapes() && before.iter().any(|step| matches!(step, Step::Minibatches(_))) {
+        let problem = "it would change the numbers that the earlier minibatches are written in";
+        return fault("op", problem, "put it before them");
+    }
+    let Some(name) = step.result() else { return Ok(()) };
+    let taken: BTreeSet<_> =
+        before.iter().filter_map(Step::result).map(str::to_lowercase).collect();
+    if taken.contains(&name.to_lowercase()) {
+        return fault(
+            "name",
+            format!("an earlier step's result is named {name}"),
+            "set another `name`",
+        );
+    }
+    plain("name", name)
+}
+
+fn outline_of(manifest: &Manifest) -> Outline {
+    let mut outline = Outline {
+        node_types: manifest.node_types.clone(),
+        edge_types: manifest.edge_types.clone(),
+        weight_type: manifest.weight_type,
+        features: Vec::new(),
+        has_edge_ids: manifest.options.edge_ids,
+        parts: manifest.parts.len(),
+    };
+    for feature in &manifest.features {
+        let values = Values::new(feature.dtype, feature.len() as u64);
+        let values = Values { are_labels: feature.classes.is_some(), ..values };
+        feature
+            .types
+            .iter()
+            .for_each(|&owner| outline.add(&feature.name, feature.domain, owner, values));
+    }
+    outline
+}
+
+fn rules_of(Manifest { options, .. }: &Manifest) -> GraphOptions {
+    GraphOptions {
+        bipartite: options.bipartite,
+        undirected: options.undirected,
+        drop_self_loops: options.drop_self_loops,
+        duplicates: options.duplicates,
+        order: options.order,
+    }
+}

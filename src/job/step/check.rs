@@ -1,0 +1,478 @@
+//! Checks each step against the outline of the graph that it will get, and updates that outline.
+
+use std::collections::BTreeSet;
+
+use super::outline::{Outline, Outlined, Values};
+use super::*;
+use crate::formats::MAX_FEATURE_BYTES;
+use crate::graph::{Domain, Dtype, EdgeType, WeightType};
+use crate::job::schema::is_plain;
+use crate::job::{Duplicates, MAX_PARTS, Partition};
+use crate::multilevel;
+use crate::sparse::ALL;
+
+/// What stands for the weights where a step takes an edge feature.
+pub const WEIGHT: &str = "weight";
+
+/// A hub's picks so far stay in memory while the rest of its edges stream by.
+const MAX_FANOUT: u64 = 1 << 14;
+const MAX_HOPS: u64 = 64;
+const MAX_SEEDS: u64 = 64;
+const MAX_DIMENSIONS: u64 = 9;
+
+/// Each block is a graph of its own, and takes a pass over the edges.
+pub const MAX_BLOCKS: u64 = 1 << 10;
+
+/// What is wrong with one of a step's keys.
+pub struct Fault {
+    pub key: &'static str,
+    pub problem: String,
+    pub help: String,
+}
+
+type Checked<T = ()> = Result<T, Fault>;
+
+pub fn fault<T>(key: &'static str, problem: impl ToString, help: impl ToString) -> Checked<T> {
+    Err(Fault { key, problem: problem.to_string(), help: help.to_string() })
+}
+
+fn within(key: &'static str, value: u64, most: u64) -> Checked {
+    if (1..=most).contains(&value) {
+        return Ok(());
+    }
+    fault(key, format!("`{key}` must be from 1 to {most}, not {value}"), format!("set `{key}`"))
+}
+
+/// Requires each fanout to be -1 or more, and all of them together to be within the limit.
+fn fanouts(key: &'static str, fanouts: impl IntoIterator<Item = i64>) -> Checked {
+    let add = |sum: u64, fanout: i64| match fanout {
+        ALL => Some(sum),
+        _ => sum.checked_add(fanout.try_into().ok()?).filter(|&sum| sum <= MAX_FANOUT),
+    };
+    if fanouts.into_iter().try_fold(0, add).is_some() {
+        return Ok(());
+    }
+    let help = format!("give from 0 to {MAX_FANOUT} edges for a node, or -1 for all");
+    fault(key, "a fanout is out of range", help)
+}
+
+pub fn plain(key: &'static str, name: &str) -> Checked {
+    if is_plain(name) {
+        return Ok(());
+    }
+    fault(
+        key,
+        format!("{name:?} cannot be a name"),
+        "use from 1 to 50 letters, digits, `_` and `-`",
+    )
+}
+
+impl Propagate {
+    /// The hops whose results are stored, each with its feature's name.
+    pub(crate) fn stored_hops(&self) -> impl Iterator<Item = (u64, String)> {
+        let name = self.name.as_ref().unwrap_or(&self.feature);
+        let first = if self.every_hop { 1 } else { self.hops };
+        (first..=self.hops).map(move |hop| (hop, format!("{name}_hop{hop}")))
+    }
+}
+
+impl Outline {
+    /// Takes it through `step`. A union's is the `other` graph.
+    pub fn apply(&mut self, step: &Step, other: Option<&Outline>) -> Checked {
+        match step {
+            Step::Transpose(_) => self.edge_types.iter_mut().for_each(EdgeType::swap_ends),
+            Step::Relabel(_) | Step::Remove(_) | Step::FindEdges(_) | Step::Degrees(_) => {}
+            Step::Simplify(step) => self.simplify(step)?,
+            Step::Subgraph(Subgraph { nodes }) | Step::Rows(Rows { nodes, .. }) => {
+                self.nodes(nodes)?
+            }
+            Step::Union(_) => other.map_or(Ok(()), |other| self.unite(other))?,
+            Step::DisjointUnion(DisjointUnion { mark, .. }) => {
+                other.map_or(Ok(()), |other| self.unite(other))?;
+                let (all, values) = (self.all(Domain::Node), Values::new(Dtype::U8, 1));
+                mark.iter()
+                    .try_for_each(|name| self.store("mark", name, Domain::Node, &all, values))?
+            }
+            Step::Split(step) => self.split(step)?,
+            Step::LineGraph(_) => self.line_graph()?,
+            Step::Repartition(step) => self.repartition(step)?,
+            Step::TopK(step) => {
+                within("k", step.k, MAX_FANOUT)?;
+                self.edge_values("by", &step.by, &self.all(Domain::Edge)).map(drop)?
+            }
+            Step::Sample(step) => self.sample(step)?,
+            Step::Minibatches(step) => self.minibatches(step)?,
+            Step::Propagate(step) => self.propagate(step)?,
+            Step::Score(step) => self.score(step)?,
+            Step::Hash(step) => self.hash(step)?,
+            Step::Tensor(step) => self.tensor(step)?,
+        }
+        Ok(())
+    }
+
+    fn simplify(&mut self, step: &Simplify) -> Checked {
+        match step.duplicates {
+            Duplicates::Keep => {
+                return fault("duplicates", "`keep` would simplify nothing", "choose another rule");
+            }
+            Duplicates::Count => self.weight_type = Some(WeightType::I64),
+            _ => {}
+        }
+        let all = self.all(Domain::Edge);
+        self.store("counts", &step.counts, Domain::Edge, &all, Values::new(Dtype::I64, 1))
+    }
+
+    fn unite(&mut self, other: &Outline) -> Checked {
+        let unlike = |how: String| {
+            fault("op", format!("the other graph {how}"), "build it with the same options as this")
+        };
+        if other.node_types.is_empty() != self.node_types.is_empty() {
+            return unlike("and this one are not both typed".into());
+        } else if let Some(name) = other.node_types.iter().find(|it| !self.node_types.contains(it))
+        {
+            return unlike(format!("has nodes of the type {name}, and this one has not"));
+        } else if other.weight_type != self.weight_type {
+            let [ours, theirs] = [&*self, other].map(|outline| {
+                outline.weight_type.map_or("no".into(), |weights| weights.dtype().to_string())
+            });
+            return unlike(format!("has {theirs} weights, and this one {ours} weights"));
+        } else if self.has_edge_ids && !other.has_edge_ids {
+            return unlike("stores no edge ids, and this one does".into());
+        }
+        for theirs in &other.features {
+            let owner = other.in_words(theirs.domain, theirs.owner);
+            let is_alike = |ours: &Outlined| {
+                (&ours.name, ours.values) == (&theirs.name, theirs.values)
+                    && self.in_words(ours.domain, ours.owner) == owner
+            };
+            if !self.features.iter().any(is_alike) {
+                return unlike(format!("has a feature {} of {owner} unlike any here", theirs.name));
+            }
+        }
+        let added = other.edge_types.iter().filter(|theirs| !self.edge_types.contains(theirs));
+        self.edge_types.extend(added.cloned().collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn split(&self, step: &Split) -> Checked {
+        match (&step.feature, &step.offsets[..]) {
+            (Some(name), []) => self.integers("feature", name, Domain::Node, true),
+            (None, []) => within("op", self.parts as u64, MAX_BLOCKS)
+                .or_else(|_| fault("op", "there are too many parts", "split into at most 1,024")),
+            (None, offsets) if offsets.is_sorted() => {
+                within("offsets", offsets.len() as u64 - 1, MAX_BLOCKS)
+            }
+            (None, _) => fault("offsets", "the offsets descend", "list them in order"),
+            (Some(_), _) => fault("offsets", "the blocks are given twice", "leave `feature` out"),
+        }
+    }
+
+    /// The edges' features and weights become those of the nodes.
+    fn line_graph(&mut self) -> Checked {
+        let of_edges = std::mem::take(&mut self.features).into_iter();
+        let of_edges = of_edges.filter(|feature| feature.domain == Domain::Edge);
+        let weights =
+            self.weight_type.map(|weights| (WEIGHT.into(), Values::new(weights.dtype(), 1)));
+        for (name, values) in of_edges.map(|feature| (feature.name, feature.values)).chain(weights)
+        {
+            match self.features.iter().find(|known| known.name == name) {
+                None => self.add(&name, Domain::Node, 0, values),
+                Some(known) if known.values == values => {}
+                Some(_) => {
+                    let problem = format!("two unlike features of the edges are named {name}");
+                    return fault("op", problem, "rename one, since all become features of nodes");
+                }
+            }
+        }
+        (self.node_types, self.edge_types) = Default::default();
+        (self.weight_type, self.has_edge_ids) = (None, false);
+        Ok(())
+    }
+
+    fn repartition(&mut self, step: &Repartition) -> Checked {
+        self.parts = step.parts.unwrap_or(self.parts);
+        let by_locality = step.partition == Some(Partition::Locality);
+        let most = if by_locality { multilevel::MAX_PARTS } else { MAX_PARTS };
+        if step.partition == Some(Partition::Assignment) {
+            return fault("partition", "the assignment is no rule to choose", "choose another");
+        }
+        within("parts", self.parts as u64, most as u64)
+    }
+
+    fn sample(&self, step: &Sample) -> Checked {
+        if step.fanout.is_none() && step.fanouts.is_empty() {
+            return fault("fanout", "the step has no fanout", "set `fanout`, such as 10");
+        }
+        fanouts("fanout", step.fanout)?;
+        fanouts("fanouts", step.fanouts.values().copied())?;
+        self.edge_types("fanouts", &Vec::from_iter(step.fanouts.keys().cloned()))?;
+        self.weights(&step.weights, &self.all(Domain::Edge))
+    }
+
+    fn minibatches(&self, step: &Minibatches) -> Checked {
+        self.nodes(&step.nodes)?;
+        if !(1..=MAX_HOPS).contains(&(step.fanouts.len() as u64)) {
+            let problem = format!("the step needs from 1 to {MAX_HOPS} fanouts");
+            return fault("fanouts", problem, "give one for each hop, such as [10, 5]");
+        }
+        step.fanouts.iter().try_for_each(|&fanout| fanouts("fanouts", [fanout]))?;
+        within("batch-size", step.batch_size, i32::MAX as u64)?;
+        if step.sampler == Sampler::Labor && step.weights.is_some() {
+            return fault("weights", "the LABOR step takes no weights", "use the other sampler");
+        }
+        self.weights(&step.weights, &self.all(Domain::Edge))
+    }
+
+    fn propagate(&mut self, step: &Propagate) -> Checked {
+        within("hops", step.hops, MAX_HOPS)?;
+        let (followed, all) =
+            (self.edge_types("edge-types", &step.edge_types)?, self.all(Domain::Node));
+        self.weights(&step.weights, &followed)?;
+        let [_, sending] = step.direction.orient([0, 1]);
+        let senders = if step.self_loops { all.clone() } else { self.ends(&followed, sending) };
+        let values = self.numbers("feature", &step.feature, Domain::Node, &senders)?;
+        let values = Values::new(Dtype::real_for([values.dtype]), values.len);
+        step.stored_hops()
+            .try_for_each(|(_, name)| self.store("name", &name, Domain::Node, &all, values))
+    }
+
+    fn score(&mut self, step: &Score) -> Checked {
+        let scored = self.edge_types("edge-types", &step.edge_types)?;
+        let src = self.numbers("src", &step.src, Domain::Node, &self.ends(&scored, 0))?;
+        let name = step.dst.as_ref().unwrap_or(&step.src);
+        let dst = self.numbers("dst", name, Domain::Node, &self.ends(&scored, 1))?;
+        if src.len != dst.len {
+            let problem =
+                format!("{} has {} values, and {name} has {}", step.src, src.len, dst.len);
+            return fault("dst", problem, "choose features of one length");
+        }
+        let len = if step.combine == Combine::Dot { 1 } else { src.len };
+        let values = Values::new(Dtype::real_for([src.dtype, dst.dtype]), len);
+        self.store("name", &step.name, Domain::Edge, &scored, values)
+    }
+
+    fn hash(&mut self, step: &Hash) -> Checked {
+        within("buckets", step.buckets, i64::MAX as u64)?;
+        within("seeds", step.seeds, MAX_SEEDS)?;
+        let mut owners = self.all(step.of);
+        for name in &step.features {
+            self.integers("features", name, step.of, false)?;
+            owners = &owners & &self.owners(name, step.of);
+        }
+        if owners.is_empty() || (step.of == Domain::Edge && step.features.is_empty()) {
+            return fault("features", "there is nothing to hash", "name features of one type");
+        }
+        self.store("name", &step.name, step.of, &owners, Values::new(Dtype::I64, step.seeds))
+    }
+
+    fn tensor(&self, step: &Tensor) -> Checked {
+        let (rank, all) = (step.coords.len() as u64, self.all(Domain::Edge));
+        if !(1..=MAX_DIMENSIONS).contains(&rank) {
+            let problem = format!("a tensor has from 1 to {MAX_DIMENSIONS} dimensions, not {rank}");
+            return fault("coords", problem, "list them, as in [\"src\", \"dst\", \"hour\"]");
+        } else if !step.shape.is_empty() && step.shape.len() != step.coords.len() {
+            return fault("shape", "the shape does not suit `coords`", "give a size for each");
+        }
+        for name in &step.coords {
+            match &name[..] {
+                _ if !self.owners(name, Domain::Edge).is_empty() => {
+                    self.find("coords", name, Domain::Edge, &all)?;
+                    self.integers("coords", name, Domain::Edge, true)?
+                }
+                "src" | "dst" if self.ends(&all, usize::from(name == "dst")).len() > 1 => {
+                    let problem = format!("`{name}` is of several node types");
+                    return fault(
+                        "coords",
+                        problem,
+                        "make a tensor of a graph with one at each end",
+                    );
+                }
+                "src" | "dst" | "relation" => {}
+                _ => self.find("coords", name, Domain::Edge, &all).map(drop)?,
+            }
+        }
+        within("parts", step.parts.unwrap_or(self.parts) as u64, MAX_PARTS as u64)?;
+        step.values.iter().try_for_each(|name| self.edge_values("values", name, &all).map(drop))
+    }
+
+    /// The place of a node type, which need not be named if there is only one.
+    pub fn node_type(&self, key: &'static str, name: Option<&String>) -> Checked<usize> {
+        let known = self.node_types.join(", ");
+        match (name, self.node_types.iter().position(|known| Some(known) == name)) {
+            (_, Some(place)) => Ok(place),
+            (None, _) if self.node_types.len() <= 1 => Ok(0),
+            (None, _) => fault(key, "the nodes need a `type`", format!("choose one of {known}")),
+            (Some(name), _) if known.is_empty() => {
+                fault(key, format!("there is no node type {name}"), "the graph has no types")
+            }
+            (Some(name), _) => fault(
+                key,
+                format!("there is no node type {name}"),
+                format!("choose one of {known}"),
+            ),
+        }
+    }
+
+    /// The edge types with these `names`, or all if there is none.
+    pub fn edge_types(&self, key: &'static str, names: &[String]) -> Checked<BTreeSet<usize>> {
+        EdgeType::choose(&self.edge_types, names).or_else(|name| {
+            let known: Vec<_> = self.edge_types.iter().take(20).map(EdgeType::to_string).collect();
+            let help = match known.join(", ") {
+                known if known.is_empty() => "the graph has no types".into(),
+                known => format!("name a relation or a type: there are {known}"),
+            };
+            fault(key, format!("there are no edges of the type {name}"), help)
+        })
+    }
+
+    fn nodes(&self, nodes: &Nodes) -> Checked {
+        let ways = [!nodes.paths.is_empty(), nodes.mask.is_some(), nodes.range.is_some()];
+        if ways.into_iter().filter(|&given| given).count() > 1 {
+            return fault(
+                "nodes",
+                "the nodes are given twice",
+                "keep one of `paths`, `mask` and `range`",
+            );
+        } else if nodes.range.is_some_and(|[first, end]| first > end) {
+            return fault(
+                "nodes",
+                "the range ends before it starts",
+                "give the first number first",
+            );
+        }
+        let name = nodes.node_type.as_ref();
+        let owner = name.map(|name| self.node_type("nodes", Some(name))).transpose()?;
+        nodes.mask.iter().try_for_each(|mask| {
+            self.find("nodes", mask, Domain::Node, &BTreeSet::from_iter(owner))?;
+            self.integers("nodes", mask, Domain::Node, true)
+        })
+    }
+
+    fn owners(&self, name: &str, domain: Domain) -> BTreeSet<usize> {
+        self.named(name, domain).map(|feature| feature.owner).collect()
+    }
+
+    fn named(&self, name: &str, domain: Domain) -> impl Iterator<Item = &Outlined> {
+        self.features.iter().filter(move |feature| feature.name == name && feature.domain == domain)
+    }
+
+    /// The feature `name`, which all the `owners` must have. All that have it have it alike.
+    fn find(
+        &self,
+        key: &'static str,
+        name: &str,
+        domain: Domain,
+        owners: &BTreeSet<usize>,
+    ) -> Checked<Values> {
+        let Some(first) = self.named(name, domain).next() else {
+            let noun = if domain == Domain::Node { "node" } else { "edge" };
+            let known = self.features.iter().filter(|feature| feature.domain == domain);
+            let known = Vec::from_iter(BTreeSet::from_iter(known.map(|feature| &feature.name[..])));
+            let help = match (known.join(", "), domain) {
+                (known, _) if !known.is_empty() => format!("at this step there are {known}"),
+                (_, Domain::Node) => "add a [[nodes]] table that holds it".into(),
+                (_, Domain::Edge) => "list it in the input's `features`".into(),
+            };
+            return match name {
+                "" => fault(key, format!("the step needs `{key}`, a {noun} feature"), help),
+                _ => fault(key, format!("there is no {noun} feature {name}"), help),
+            };
+        };
+        if let Some(&owner) = owners.difference(&self.owners(name, domain)).next() {
+            let problem = format!("{} have no feature {name}", self.in_words(domain, owner));
+            return fault(key, problem, "give them one, or leave them out with `edge-types`");
+        } else if self.named(name, domain).any(|other| other.values != first.values) {
+            let problem = format!("the feature {name} is not alike in all types");
+            return fault(key, problem, "give each the same `dtype` and length, or rename one");
+        }
+        Ok(first.values)
+    }
+
+    fn numbers(
+        &self,
+        key: &'static str,
+        name: &str,
+        domain: Domain,
+        owners: &BTreeSet<usize>,
+    ) -> Checked<Values> {
+        match self.find(key, name, domain, owners)? {
+            values if values.are_labels => {
+                fault(key, format!("{name} holds labels"), "choose a feature of numbers")
+            }
+            values => Ok(values),
+        }
+    }
+
+    fn integers(&self, key: &'static str, name: &str, domain: Domain, scalar: bool) -> Checked {
+        match self.find(key, name, domain, &BTreeSet::new())? {
+            Values { dtype, .. } if dtype.is_float() => fault(
+                key,
+                format!("{name} holds {dtype}, not integers"),
+                "set its `dtype` to \"i64\"",
+            ),
+            Values { len: len @ 2.., .. } if scalar => {
+                fault(key, format!("{name} has {len} values in a row"), "choose a feature with one")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn weights(&self, name: &Option<String>, owners: &BTreeSet<usize>) -> Checked {
+        name.iter().try_for_each(|name| self.edge_values("weights", name, owners).map(drop))
+    }
+
+    /// One number for each edge: a feature, or the weights.
+    fn edge_values(
+        &self,
+        key: &'static str,
+        name: &str,
+        owners: &BTreeSet<usize>,
+    ) -> Checked<Values> {
+        if name == WEIGHT && self.owners(name, Domain::Edge).is_empty() {
+            return match self.weight_type {
+                Some(weights) => Ok(Values::new(weights.dtype(), 1)),
+                None => fault(
+                    key,
+                    "the graph has no weights",
+                    "set the input's `weight`, or name an edge feature",
+                ),
+            };
+        }
+        match self.numbers(key, name, Domain::Edge, owners)? {
+            Values { len: len @ 2.., .. } => {
+                fault(key, format!("{name} has {len} values in a row"), "choose a feature with one")
+            }
+            values => Ok(values),
+        }
+    }
+
+    /// Adds a feature. Its name becomes a file's, so it must be new even where case does not count.
+    fn store(
+        &mut self,
+        key: &'static str,
+        name: &str,
+        domain: Domain,
+        owners: &BTreeSet<usize>,
+        values: Values,
+    ) -> Checked {
+        plain(key, name)?;
+        let is_taken = |known: &Outlined| {
+            known.domain == domain && known.name.to_lowercase() == name.to_lowercase()
+        };
+        if self.features.iter().any(is_taken) {
+            return fault(
+                key,
+                format!("there is a feature {name} already"),
+                format!("set another `{key}`"),
+            );
+        } else if values.len * values.dtype.bytes() as u64 > MAX_FEATURE_BYTES as u64 {
+            return fault(
+                key,
+                format!("a row of {name} would be over 256 KiB"),
+                "split the feature",
+            );
+        }
+        owners.iter().for_each(|&owner| self.add(name, domain, owner, values));
+        Ok(())
+    }
+}
