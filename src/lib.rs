@@ -65,7 +65,7 @@ mod store;
 
 pub use cluster::ClusterError;
 pub use dataflow::{Progress, RunRecord, Stage, StageRecord, Summary};
-pub use engine::{Runner, run};
+pub use engine::{Runner, compact, run, update};
 pub use error::{Error, Result};
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -78,9 +78,10 @@ pub use gpu::GpuError;
 pub use graph::{Dtype, EdgeType, IdType, WeightType};
 pub use job::step::{self, Step};
 pub use job::{
-    Balance, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job, Layout,
-    Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
+    Balance, Changes, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job,
+    Layout, Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
 };
 pub use store::{
-    Accounting, Domain, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature, StoredStep,
+    Accounting, Domain, Dropped, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,
+    StoredStep, StoredUpdate,
 };

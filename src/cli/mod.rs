@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and all else to standard error.
 
 mod build;
+mod compact;
 mod doctor;
 mod dry_run;
 mod flags;
@@ -9,6 +10,7 @@ mod inspect;
 mod progress;
 mod report;
 mod text;
+mod update;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -64,6 +66,10 @@ enum Command {
         #[command(flatten)]
         place: flags::PlaceFlags,
     },
+    /// Remove and add edges in a graph; no node changes its number or its part
+    Update(update::Update),
+    /// Drop a graph's old generations
+    Compact(compact::Compact),
     /// Write a test graph
     #[command(subcommand)]
     Generate(generate::Generate),
@@ -125,6 +131,8 @@ fn execute(command: Command) -> Result<ExitCode> {
             let config = place.config()?;
             build::with_progress(|runner| runner.export(dir, &export, &config))?
         }
+        Command::Update(command) => command.execute()?,
+        Command::Compact(command) => command.execute()?,
         Command::Generate(command) => command.execute()?,
         Command::Doctor => doctor::execute()?,
         Command::Schema => print(&Job::schema())?,

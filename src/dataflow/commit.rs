@@ -127,6 +127,7 @@ pub fn describe(worker: &mut Worker, written: &Written, joined: Joined) -> Resul
                 .contains(&Layout::Csc)
                 .then(|| sorted[sorted.len() - 1].part_edges[index]),
             nodes_by_type: if is_typed { nodes.type_sizes[index].clone() } else { Vec::new() },
+            nodes_by_range: Vec::new(),
             files: BTreeMap::new(),
         }
     };
@@ -145,6 +146,7 @@ pub fn describe(worker: &mut Worker, written: &Written, joined: Joined) -> Resul
         node_tables: joined.tables,
         steps: Vec::new(),
         options: Options::of(plan),
+        update: None,
         accounting: Accounting {
             rows_read: totals.rows_read,
             rows_rejected: totals.rows_rejected,

@@ -19,7 +19,6 @@ mod features;
 mod join;
 mod link;
 mod locality;
-#[allow(dead_code)]
 mod lookup;
 mod node_key;
 mod nodes;
@@ -35,6 +34,7 @@ mod shuffle;
 mod slab;
 mod sort;
 pub mod steps;
+mod update;
 mod weights;
 mod worker;
 mod write;
@@ -45,6 +45,7 @@ pub use checkpoint::Checkpoint;
 pub use execute::Crew;
 pub use export::{ExportPlan, export};
 pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
+pub use update::{UpdatePlan, update};
 pub use worker::{Context, Worker};
 
 use crate::Result;

@@ -209,7 +209,11 @@ impl Piece {
 }
 
 /// Hands `words` to `write` as values of `dtype`. A float that is not finite has overflowed.
-fn narrow(words: &[u64], dtype: Dtype, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+pub fn narrow(
+    words: &[u64],
+    dtype: Dtype,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
     let overflows = |is_finite: fn(f64) -> bool| {
         !words.iter().fold(true, |all, &word| all & is_finite(f64::from_bits(word)))
     };

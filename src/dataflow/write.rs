@@ -18,7 +18,6 @@ use super::slab::{Piece, Slab};
 use super::sort::BucketSorter;
 use super::{Stage, Worker};
 use crate::error::catch_panic;
-use crate::hooks::max_int32_nodes;
 use crate::memory::{Spool, for_each_record};
 use crate::ops::Buckets;
 use crate::store::{
@@ -65,8 +64,7 @@ pub fn sort_and_write<'a>(
 ) -> Result<Written> {
     let Exchanged { matrices, nodes, mut input, counts } = exchanged;
     let (plan, fate) = (worker.plan, worker.peers.fate);
-    let index_type =
-        if nodes.total <= max_int32_nodes() { IndexType::Int32 } else { IndexType::Int64 };
+    let index_type = IndexType::of(nodes.total);
     let (directions, edge_types) = (Direction::all_of(&plan.layout), input.edge_types.all.len());
     let arrays = directions.iter().map(|&direction| {
         Arrays::new(direction, &Options::of(plan), index_type, plan.weight_type, edge_types)

@@ -10,9 +10,10 @@ use serde_json::json;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::Result;
+use crate::dataflow::UpdatePlan;
 use crate::dataflow::steps::Program;
 use crate::error::IoContext;
-use crate::job::{Config, Export, Job, Plan};
+use crate::job::{Changes, Config, Export, Job, Plan};
 use crate::memory::Budget;
 use crate::store::{Graph, Options};
 
@@ -71,6 +72,16 @@ pub fn of_steps(job: &Job, program: &Program) -> Result<Aspects> {
     aspects.insert("inputs".into(), inputs.join(", "));
     aspects.insert("steps".into(), json!([json!(job.steps), json!(job.exports)]).to_string());
     Ok(aspects)
+}
+
+pub fn of_update(changes: &Changes, plan: &UpdatePlan) -> Result<Aspects> {
+    let mut changes = changes.clone();
+    changes.paths_mut().for_each(|path| *path = "a file".into());
+    let files = plan.sides().map(of_files).collect::<Result<Vec<_>>>()?;
+    Ok(Aspects::from([
+        ("inputs".into(), [files, vec![of_graph(&plan.graph)]].concat().join(", ")),
+        ("changes".into(), json!(changes).to_string()),
+    ]))
 }
 
 fn of_graph(graph: &Graph) -> String {

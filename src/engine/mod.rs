@@ -4,6 +4,7 @@ mod identity;
 mod resources;
 mod stdin;
 mod task;
+mod update;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub use resources::{Resources, usable_cores};
 use serde::{Deserialize, Serialize};
 pub use stdin::copy_stdin;
 use task::{Planned, Task};
+pub use update::{compact, update};
 
 use crate::cluster::{self, ClusterError, Fate, LocalRanks, Meeting, Monitor, Secret};
 use crate::dataflow::{Checkpoint, Context, Crew, Progress, Summary};
@@ -119,16 +121,8 @@ impl Runner {
         let (started, fate) = (Instant::now(), Fate::new(Arc::clone(&self.interrupt)));
         let (timeout, placement) = (peer_timeout(config)?, Placement::from_environment(config)?);
         match &placement {
-            Placement::Local { processes } => {
-                let staging = task.begin()?;
-                let stdin = task.reads_stdin().then(|| staging.temporary_file("stdin"));
-                stdin.as_deref().map_or(Ok(()), |copy| copy_stdin(copy, &fate))?;
-                let prepared = prepare(task, config, stdin.as_deref(), placement.seat())?;
-                let errand = Errand { task: task.clone(), config: config.clone(), stdin };
-                let cluster = (*processes > 1)
-                    .then(|| LocalRanks::start(&self.program, *processes, timeout, &errand));
-                let (_children, meeting) = cluster.transpose()?.unzip();
-                self.take_part(Ok(prepared), Some(&staging), meeting, fate, started)
+            Placement::Local { .. } => {
+                self.perform_here(task, config, placement.seat(), &task.begin()?)
             }
             Placement::Member { .. } if task.reads_stdin() => Err(Error::invalid(
                 "ranks on several hosts cannot share standard input",
@@ -148,6 +142,26 @@ impl Runner {
                 self.take_part(prepared, staging.as_ref(), Some(meeting), fate, started)
             }
         }
+    }
+
+    /// Performs a task whose `staging` has begun, with all its processes on this machine.
+    fn perform_here(
+        &self,
+        task: &Task,
+        config: &Config,
+        seat: Seat,
+        staging: &Staging,
+    ) -> Result<Summary> {
+        let (started, fate) = (Instant::now(), Fate::new(Arc::clone(&self.interrupt)));
+        let stdin = task.reads_stdin().then(|| staging.temporary_file("stdin"));
+        stdin.as_deref().map_or(Ok(()), |copy| copy_stdin(copy, &fate))?;
+        let prepared = prepare(task, config, stdin.as_deref(), seat)?;
+        let errand = Errand { task: task.clone(), config: config.clone(), stdin };
+        let cluster = (seat.processes > 1).then(|| {
+            LocalRanks::start(&self.program, seat.processes, peer_timeout(config)?, &errand)
+        });
+        let (_children, meeting) = cluster.transpose()?.unzip();
+        self.take_part(Ok(prepared), Some(staging), meeting, fate, started)
     }
 
     /// Works as a rank that [`Runner::run`] started, and that reports its failures to rank 0.

@@ -7,15 +7,24 @@ use serde::{Deserialize, Serialize};
 use super::identity::{self, Aspects};
 use crate::Result;
 use crate::dataflow::steps::{self, Program};
-use crate::dataflow::{self, Crew, ExportPlan, Summary};
-use crate::job::{Export, Job, Plan};
+use crate::dataflow::{self, Crew, ExportPlan, Summary, UpdatePlan};
+use crate::job::{Changes, Export, Job, Plan};
 use crate::store::{Contents, Graph, Staging};
 
 /// One dataflow that ends in one commit.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
     Build(Box<Job>),
-    Export { graph: PathBuf, export: Export },
+    Export {
+        graph: PathBuf,
+        export: Export,
+    },
+    /// `followed` is the last file of a followed folder that the changes are from.
+    Update {
+        graph: PathBuf,
+        changes: Box<Changes>,
+        followed: Option<String>,
+    },
 }
 
 /// A task, checked against its inputs.
@@ -23,6 +32,7 @@ pub enum Planned {
     Build(Box<Plan>),
     Steps(Box<Program>),
     Export(Box<ExportPlan>),
+    Update(Box<UpdatePlan>),
 }
 
 impl Task {
@@ -31,6 +41,7 @@ impl Task {
         match self {
             Task::Build(job) => job.check(),
             Task::Export { export, .. } => Ok(&export.path),
+            Task::Update { graph, .. } => Ok(graph),
         }
     }
 
@@ -43,12 +54,14 @@ impl Task {
                 (Contents::Graph { parts }, job.output.overwrite)
             }
             Task::Export { export, .. } => (Contents::Export, export.overwrite),
+            Task::Update { .. } => (Contents::Generation, true),
         };
         Staging::begin(self.output()?, overwrite, contents)
     }
 
     pub fn reads_stdin(&self) -> bool {
         matches!(self, Task::Build(job) if job.reads_stdin())
+            || matches!(self, Task::Update { changes, .. } if changes.reads_stdin())
     }
 
     /// Also returns what every rank must agree on, if `with_aspects`.
@@ -70,6 +83,11 @@ impl Task {
                 let aspects = identity::of_export(&graph, export);
                 (Planned::Export(Box::new(ExportPlan::new(graph, export.clone())?)), aspects)
             }
+            Task::Update { graph, changes, followed } => {
+                let plan = UpdatePlan::new(Graph::open(graph)?, changes, followed.clone(), stdin)?;
+                let aspects = with_aspects.then(|| identity::of_update(changes, &plan));
+                (Planned::Update(Box::new(plan)), aspects.transpose()?.unwrap_or_default())
+            }
         })
     }
 }
@@ -80,7 +98,7 @@ impl Planned {
         match self {
             Planned::Build(plan) => Some(plan),
             Planned::Steps(program) => program.build(),
-            Planned::Export(_) => None,
+            Planned::Export(_) | Planned::Update(_) => None,
         }
     }
 
@@ -89,6 +107,7 @@ impl Planned {
         match self {
             Planned::Build(plan) => Some(plan.sources.estimated_rows()),
             Planned::Steps(program) => Some(program.estimated_rows()),
+            Planned::Update(plan) => plan.sides().map(|side| side.sources.estimated_rows()).max(),
             Planned::Export(_) => None,
         }
     }
@@ -98,6 +117,7 @@ impl Planned {
         match self {
             Planned::Build(plan) => plan.sources.warnings(),
             Planned::Steps(program) => program.warnings(),
+            Planned::Update(plan) => plan.sides().flat_map(|side| side.sources.warnings()).collect(),
             Planned::Export(_) => Vec::new(),
         }
     }
@@ -107,6 +127,7 @@ impl Planned {
             Planned::Build(plan) => crew.execute(&**plan, dataflow::build),
             Planned::Steps(program) => crew.execute(&**program, steps::run),
             Planned::Export(plan) => crew.execute(&**plan, dataflow::export),
+            Planned::Update(plan) => crew.execute(&**plan, dataflow::update),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Flags, job files and Rust programs all fill in a [`Job`] and a [`Config`]. Only a [`Plan`],
 //! which is made from those two, reaches the dataflow.
 
+mod changes;
 mod config;
 mod dgl;
 mod export;
@@ -14,6 +15,7 @@ mod schema;
 pub mod step;
 mod tables;
 
+pub use changes::Changes;
 pub use config::{Config, DeviceChoice};
 pub use export::{Export, ExportFormat};
 pub use options::{

@@ -1,7 +1,8 @@
-//! Reads a stored array in order, through a small buffer.
+//! Reads a stored array through a small buffer: in order, or at any index.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use super::{HEADER_BYTES, npy_header};
@@ -49,28 +50,92 @@ impl ArrayReader {
         self.file.read_exact(bytes).cannot("read", &self.path)
     }
 
+    /// Shows `visit` the next so many `bytes`, a piece at a time.
+    pub fn pass(
+        &mut self,
+        mut bytes: u64,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        while bytes > 0 {
+            let piece = self.file.fill_buf().cannot("read", &self.path)?;
+            let len = piece.len().min(usize::try_from(bytes).unwrap_or(usize::MAX));
+            if len == 0 {
+                return Err(self.damaged("it ends early"));
+            }
+            visit(&piece[..len])?;
+            self.file.consume(len);
+            bytes -= len as u64;
+        }
+        Ok(())
+    }
+
     /// The next value, widened to the bits of an `i64` or of an `f64`.
     #[inline]
     pub fn word(&mut self) -> Result<u64> {
-        Ok(match self.dtype {
-            Dtype::U8 => u8::from_le_bytes(self.take()?).into(),
-            Dtype::I8 => i64::from(i8::from_le_bytes(self.take()?)).cast_unsigned(),
-            Dtype::I16 => i64::from(i16::from_le_bytes(self.take()?)).cast_unsigned(),
-            Dtype::I32 => i64::from(i32::from_le_bytes(self.take()?)).cast_unsigned(),
-            Dtype::F16 => half::f16::from_le_bytes(self.take()?).to_f64().to_bits(),
-            Dtype::F32 => f64::from(f32::from_le_bytes(self.take()?)).to_bits(),
-            Dtype::I64 | Dtype::F64 => u64::from_le_bytes(self.take()?),
-        })
+        read_word(self.dtype, &mut self.file).cannot("read", &self.path)
     }
 
     pub fn damaged(&self, problem: impl ToString) -> Error {
         Error::damaged(&self.path, problem)
     }
 
-    #[inline]
-    fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let mut bytes = [0; N];
-        self.read(&mut bytes)?;
-        Ok(bytes)
+    /// The same array, which has `len` values, to be read in any order.
+    pub(super) fn probe(self, len: u64) -> ArrayProbe {
+        let ArrayReader { file, dtype, path } = self;
+        let bytes = len * dtype.bytes() as u64;
+        ArrayProbe { file: file.into_inner(), dtype, path, bytes, start: None, block: Vec::new() }
     }
+}
+
+/// An array's file, and the block of it that was last read.
+pub(super) struct ArrayProbe {
+    file: File,
+    dtype: Dtype,
+    path: PathBuf,
+    /// Of all the values. The block's `start` counts from the first.
+    bytes: u64,
+    start: Option<u64>,
+    block: Vec<u8>,
+}
+
+impl ArrayProbe {
+    const BLOCK_BYTES: u64 = 4 << 10;
+
+    /// The value at `index`, which must exist, as [`ArrayReader::word`] gives it.
+    #[inline]
+    pub fn get(&mut self, index: u64) -> Result<u64> {
+        let at = index * self.dtype.bytes() as u64;
+        let start = at - at % Self::BLOCK_BYTES;
+        if self.start != Some(start) {
+            self.start = None;
+            self.block.resize(Self::BLOCK_BYTES.min(self.bytes - start) as usize, 0);
+            let offset = HEADER_BYTES as u64 + start;
+            self.file.read_exact_at(&mut self.block, offset).cannot("read", &self.path)?;
+            self.start = Some(start);
+        }
+        read_word(self.dtype, &mut &self.block[(at - start) as usize..]).cannot("read", &self.path)
+    }
+
+    pub fn damaged(&self, problem: impl ToString) -> Error {
+        Error::damaged(&self.path, problem)
+    }
+}
+
+#[inline]
+fn read_word(dtype: Dtype, from: &mut impl Read) -> io::Result<u64> {
+    Ok(match dtype {
+        Dtype::U8 => u8::from_le_bytes(take(from)?).into(),
+        Dtype::I8 => i64::from(i8::from_le_bytes(take(from)?)).cast_unsigned(),
+        Dtype::I16 => i64::from(i16::from_le_bytes(take(from)?)).cast_unsigned(),
+        Dtype::I32 => i64::from(i32::from_le_bytes(take(from)?)).cast_unsigned(),
+        Dtype::F16 => half::f16::from_le_bytes(take(from)?).to_f64().to_bits(),
+        Dtype::F32 => f64::from(f32::from_le_bytes(take(from)?)).to_bits(),
+        Dtype::I64 | Dtype::F64 => u64::from_le_bytes(take(from)?),
+    })
+}
+
+#[inline]
+fn take<const N: usize>(from: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    from.read_exact(&mut bytes).map(|()| bytes)
 }

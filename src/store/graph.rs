@@ -172,6 +172,20 @@ impl Graph {
         read_ids(&path, self.manifest.id_type, part.num_nodes(), rows, visit)
     }
 
+    /// Visits those of one type.
+    pub(crate) fn for_each_id_of_type(
+        &self,
+        part: &Part,
+        node_type: usize,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut types = part.type_runs().flat_map(|(of, rows)| (0..rows).map(move |_| of));
+        self.for_each_id(
+            part,
+            |id| if types.next() == Some(node_type) { visit(id) } else { Ok(()) },
+        )
+    }
+
     /// Visits the number, the type and the id of the nodes at some [places](Numbering::place).
     pub(crate) fn for_each_node_in(
         &self,

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arrays, Direction, Domain, JoinAccounting, NODES_FILE, StoredFeature};
+use super::{Arrays, Direction, Domain, JoinAccounting, NODES_FILE, StoredFeature, StoredUpdate};
 use crate::error::IoContext;
 use crate::formats::MAX_FEATURE_BYTES;
 use crate::graph::{EdgeType, IdType, WeightType};
@@ -57,6 +57,9 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StoredStep>,
     pub(crate) options: Options,
+    /// What the last update did, if it has had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<StoredUpdate>,
     /// What became of the input's rows.
     pub accounting: Accounting,
     pub(crate) checksum_block_bytes: u64,
@@ -93,6 +96,13 @@ pub enum IndexType {
     Int32,
     /// For more.
     Int64,
+}
+
+impl IndexType {
+    /// The narrowest for so many nodes.
+    pub(crate) fn of(nodes: u64) -> IndexType {
+        if nodes <= crate::hooks::max_int32_nodes() { IndexType::Int32 } else { IndexType::Int64 }
+    }
 }
 
 /// The options that shaped the graph.
@@ -203,9 +213,13 @@ pub struct Part {
     /// The number of edges to its nodes, if CSC is stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub num_in_edges: Option<u64>,
-    /// How many of its rows have each of the graph's node types, which follow each other in order.
+    /// How many of its rows have each of the graph's node types. Within each range of `rows`, the
+    /// types follow each other in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes_by_type: Vec<u64>,
+    /// The same for each range of `rows`, once a typed part has several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes_by_range: Vec<Vec<u64>>,
     pub(crate) files: BTreeMap<String, StoredFile>,
 }
 
@@ -232,6 +246,44 @@ impl Part {
         }
     }
 
+    /// Its rows in order, as runs of a node type and a number of rows.
+    pub(crate) fn type_runs(&self) -> impl Iterator<Item = (usize, u64)> + use<> {
+        let ranges = match &self.nodes_by_range[..] {
+            [] => vec![self.type_sizes()],
+            ranges => ranges.to_vec(),
+        };
+        ranges.into_iter().flat_map(|sizes| sizes.into_iter().enumerate())
+    }
+
+    /// Gives it a further range from the number `first` on, with so many nodes of each type.
+    pub(crate) fn append(&mut self, first: u64, sizes: &[u64]) {
+        let nodes @ 1.. = sizes.iter().sum::<u64>() else { return };
+        self.rows.push([first, first + nodes]);
+        if !self.nodes_by_type.is_empty() {
+            if self.nodes_by_range.is_empty() {
+                self.nodes_by_range.push(self.nodes_by_type.clone());
+            }
+            self.nodes_by_range.push(sizes.into());
+            self.nodes_by_type.iter_mut().zip(sizes).for_each(|(total, size)| *total += size);
+        }
+    }
+
+    /// Whether `nodes_by_range` is absent, or adds up both to the ranges and to the types.
+    fn ranges_add_up(&self) -> bool {
+        let (table, types) = (&self.nodes_by_range, self.nodes_by_type.len());
+        let of_range = |sizes: &Vec<u64>| {
+            let sum = sizes.iter().try_fold(0u64, |sum, &size| sum.checked_add(size));
+            sum.filter(|_| sizes.len() == types)
+        };
+        let of_type = |index: usize| table.iter().map(|sizes| sizes[index]).sum::<u64>();
+        table.is_empty()
+            || (table
+                .iter()
+                .map(of_range)
+                .eq(self.ranges().map(|rows| Some(rows.end - rows.start)))
+                && (0..types).map(of_type).eq(self.nodes_by_type.iter().copied()))
+    }
+
     pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
         self.rows.iter().map(|&[start, end]| start..end)
     }
@@ -249,12 +301,17 @@ impl Manifest {
 
     /// Reads the manifest in `folder`, and checks that it agrees with itself.
     pub(crate) fn read(folder: &Path) -> Result<Manifest> {
+        Manifest::read_file(folder, Path::new(MANIFEST_FILE))
+    }
+
+    /// Does so with the one of this `name`, such as that of an earlier generation.
+    pub(super) fn read_file(folder: &Path, name: &Path) -> Result<Manifest> {
         #[derive(Deserialize)]
         struct Signature {
             format: Option<String>,
             version: Option<u64>,
         }
-        let path = folder.join(MANIFEST_FILE);
+        let path = folder.join(name);
         std::fs::metadata(folder).cannot("open", folder)?;
         let text = match std::fs::read(&path) {
             Err(error)
@@ -341,6 +398,7 @@ impl Manifest {
             let nodes =
                 part.nodes_by_type.iter().try_fold(0u64, |sum, &nodes| sum.checked_add(nodes));
             part.nodes_by_type.len() == self.node_types.len()
+                && part.ranges_add_up()
                 && (self.node_types.is_empty() || nodes == Some(part.num_nodes()))
         };
         require(self.parts.iter().all(typed), "the node types do not add up")?;

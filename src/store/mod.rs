@@ -3,6 +3,7 @@
 //! Every file is laid out so that several workers can write it at once, each at an offset that it
 //! can work out from counts alone. `docs/format.md` describes the bytes.
 
+mod adjacency;
 mod array_reader;
 mod arrays;
 mod checksum;
@@ -10,6 +11,7 @@ pub mod dgl;
 mod export;
 mod feature;
 mod file;
+mod generation;
 mod graph;
 mod id_map;
 mod manifest;
@@ -22,12 +24,14 @@ mod verify;
 mod whole;
 
 pub use crate::graph::{Direction, Domain};
+pub use adjacency::Adjacency;
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, HEADER_BYTES, npy_header};
 pub use checksum::{BLOCK_BYTES, checksum_blocks};
 pub use export::type_columns;
 pub use feature::{JoinAccounting, StoredFeature};
 pub use file::FileWriter;
+pub use generation::{Dropped, StoredUpdate, drop_generations};
 pub use graph::{Edge, Graph};
 pub use id_map::IdMap;
 pub use manifest::{

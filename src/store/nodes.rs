@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding};
@@ -59,6 +59,29 @@ impl NodeFile {
             file.groups.push(group);
         }
         file
+    }
+
+    /// Writes a whole file of the `ids`, which are gone through twice. Returns its size.
+    pub fn write(
+        path: PathBuf,
+        id_type: IdType,
+        ids: impl Fn(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+    ) -> Result<u64> {
+        let (mut rows, mut group_bytes) = (0, Vec::new());
+        ids(&mut |id| {
+            let group = (rows / GROUP_ROWS) as usize;
+            group_bytes.resize(group + 1, 0);
+            group_bytes[group] += NodeFile::id_bytes(id_type, id);
+            rows += 1;
+            Ok(())
+        })?;
+        let (file, mut out) =
+            (NodeFile::new(id_type, rows, &group_bytes), FileWriter::at(path, 0)?);
+        let ([(_, head), (_, foot)], mut rows) = (file.frame(), 0..);
+        out.write(&head)?;
+        ids(&mut |id| file.write_id(rows.next().unwrap_or(0), id, &mut out))?;
+        out.write(&foot)?;
+        out.finish()
     }
 
     /// How many bytes an id takes, given its stored form.

@@ -6,9 +6,8 @@ use super::Manifest;
 
 /// The node numbers, cut into blocks.
 pub struct Numbering {
-    /// In order of their parts, and then of their rows.
     blocks: Vec<Block>,
-    /// The first number of each block that is not empty, with the block's index, ascending.
+    /// The first number of each block, with the block's index, ascending.
     starts: Vec<(u64, usize)>,
     /// The number of nodes of each type.
     pub type_sizes: Vec<u64>,
@@ -19,6 +18,8 @@ pub struct Block {
     pub part: usize,
     pub node_type: usize,
     pub numbers: Range<u64>,
+    /// The row of its first node in the part.
+    pub first_row: u64,
     /// How many nodes the earlier blocks have: in all, and of this type.
     pub before: u64,
     pub before_in_type: u64,
@@ -30,25 +31,37 @@ impl Numbering {
         let (mut blocks, mut before) = (Vec::new(), 0);
         for (index, part) in manifest.parts.iter().enumerate() {
             let (mut ranges, mut range) = (part.ranges(), 0..0);
-            for (node_type, mut left) in part.type_sizes().into_iter().enumerate() {
+            let before_part = before;
+            for (node_type, mut left) in part.type_runs() {
                 while left > 0 {
-                    if range.is_empty() {
+                    while range.is_empty() {
                         range = ranges.next().expect("a manifest's node types add up");
                     }
                     let size = left.min(range.end - range.start);
                     let (numbers, before_in_type) =
                         (range.start..range.start + size, type_sizes[node_type]);
-                    blocks.push(Block { part: index, node_type, numbers, before, before_in_type });
+                    blocks.push(Block {
+                        part: index,
+                        node_type,
+                        numbers,
+                        first_row: before - before_part,
+                        before,
+                        before_in_type,
+                    });
                     (range.start, left, before) = (range.start + size, left - size, before + size);
                     type_sizes[node_type] += size;
                 }
             }
         }
-        let filled = blocks.iter().enumerate().filter(|(_, block)| !block.numbers.is_empty());
         let mut starts: Vec<_> =
-            filled.map(|(index, block)| (block.numbers.start, index)).collect();
+            blocks.iter().enumerate().map(|(index, block)| (block.numbers.start, index)).collect();
         starts.sort_unstable();
         Numbering { blocks, starts, type_sizes }
+    }
+
+    /// In order of their parts, and then of their rows. None is empty.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
     }
 
     /// The block of a node, which must exist.
@@ -72,6 +85,13 @@ impl Numbering {
             .iter()
             .find(|block| block.node_type == node_type)
             .map_or(self.type_sizes[node_type], |block| block.before_in_type)
+    }
+
+    /// A node's row in its part.
+    #[inline]
+    pub fn row(&self, number: u64) -> u64 {
+        let block = self.block(number);
+        block.first_row + number - block.numbers.start
     }
 
     /// A node's place among all nodes, taken part by part.

@@ -3,6 +3,9 @@
 //! The job writes into a hidden folder beside the output, which it holds a lock in. When all is on
 //! disk, one rename swaps the new output for the old. A failed job removes the hidden folder, and
 //! what a killed job leaves there is removed by the next.
+//!
+//! An update stages only the folder of its generation. That is moved into the graph's, and then
+//! one rename replaces the manifest.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -13,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::generation::{History, PREVIOUS_FILE, remove_uncommitted};
 use super::manifest::{MANIFEST_FILE, RUN_FILE};
 use super::{Manifest, Part};
 use crate::error::IoContext;
@@ -29,7 +33,11 @@ const EXPORT_FILE: &str = "export.json";
 /// What an output holds. One kind never replaces the other.
 #[derive(Clone, Copy)]
 pub enum Contents {
-    Graph { parts: usize },
+    Graph {
+        parts: usize,
+    },
+    /// The next generation of the graph that is there.
+    Generation,
     Export,
 }
 
@@ -122,7 +130,36 @@ impl Staging {
         self.commit_with(EXPORT_FILE, &ExportList { graphmill_export: files }, run)
     }
 
-    fn commit_with(
+    /// Adds the generation that `manifest` describes to the graph. Its files must be on disk.
+    pub fn commit_generation(&self, manifest: &Manifest, run: &impl Serialize) -> Result<()> {
+        let (folder, name) = (self.folder(), manifest.generation_folder());
+        let (staged, previous) = (folder.join(&name), folder.join(&name).join(PREVIOUS_FILE));
+        fs::create_dir_all(&staged).cannot("create", &staged)?;
+        fs::copy(self.output.join(MANIFEST_FILE), &previous)
+            .and_then(|_| sync(&previous))
+            .and_then(|()| sync(&staged))
+            .cannot("write", &previous)?;
+        self.write_records(MANIFEST_FILE, manifest, run)?;
+        remove_uncommitted(&self.output, manifest.generation())?;
+        let publish = |name: &str| {
+            let path = self.output.join(name);
+            fs::rename(folder.join(name), &path).cannot("write", &path)
+        };
+        publish(&name)?;
+        sync(&self.output).cannot("write", &self.output)?;
+        fault_point("swap", 0)?;
+        publish(MANIFEST_FILE)?;
+        // The generation is in place, so the update has succeeded whatever happens here.
+        let _ = (publish(RUN_FILE), sync(&self.output));
+        Ok(())
+    }
+
+    /// Empties the staged folder, for a further generation under the same lock.
+    pub fn renew(&self) -> Result<()> {
+        self.clear().and_then(|()| fs::create_dir_all(self.folder())).cannot("clear", &self.hidden)
+    }
+
+    fn write_records(
         &self,
         name: &str,
         listing: &impl Serialize,
@@ -134,7 +171,17 @@ impl Staging {
         fault_point("manifest", 0)?;
         write_json(&folder.join(name), listing)?;
         fault_point("sync", 0)?;
-        sync(&folder).cannot("write", &folder)?;
+        sync(&folder).cannot("write", &folder)
+    }
+
+    fn commit_with(
+        &self,
+        name: &str,
+        listing: &impl Serialize,
+        run: &impl Serialize,
+    ) -> Result<()> {
+        let folder = self.folder();
+        self.write_records(name, listing, run)?;
         self.contents.require_replaceable(&self.output, self.overwrite)?;
         fault_point("swap", 0)?;
         if !self.output.exists() {
@@ -207,6 +254,9 @@ impl Contents {
     /// Only nothing, an empty folder, or with `overwrite` an output with nothing added may be
     /// replaced.
     pub fn require_replaceable(self, output: &Path, overwrite: bool) -> Result<()> {
+        if let Contents::Generation = self {
+            return Manifest::read(output).map(drop);
+        }
         match fs::read_dir(output) {
             Err(error) if error.kind() == ErrorKind::NotFound && !output.is_symlink() => {
                 return Ok(());
@@ -231,14 +281,15 @@ impl Contents {
     /// The files and folders that an earlier output of this kind says are its own.
     fn listed_in(self, output: &Path) -> Result<Vec<PathBuf>> {
         let (name, listed) = match self {
-            Contents::Graph { .. } => match Manifest::read(output) {
+            Contents::Graph { .. } | Contents::Generation => match Manifest::read(output) {
                 Err(Error::NotAGraph { .. } | Error::Damaged { .. }) => return Ok(Vec::new()),
                 Err(error) => return Err(error),
                 Ok(manifest) => {
-                    let with_folders = |(file, _): (PathBuf, _)| -> Vec<_> {
-                        file.ancestors().map(PathBuf::from).collect()
-                    };
-                    (MANIFEST_FILE, manifest.all_files().flat_map(with_folders).collect())
+                    let with_folders =
+                        |file: PathBuf| -> Vec<_> { file.ancestors().map(PathBuf::from).collect() };
+                    let others = History::read(output, manifest.generation())?.files(output)?;
+                    let files = manifest.all_files().map(|(file, _)| file).chain(others);
+                    (MANIFEST_FILE, files.flat_map(with_folders).collect())
                 }
             },
             Contents::Export => match serde_json::from_slice(
@@ -253,7 +304,7 @@ impl Contents {
 }
 
 /// Everything in `root`, and in the folders below it that `enter` accepts.
-fn walk(root: &Path, enter: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+pub(super) fn walk(root: &Path, enter: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(&folder).cannot("read", &folder)? {

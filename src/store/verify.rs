@@ -26,7 +26,7 @@ impl Graph {
             (Numbering::new(&self.manifest), vec![0; self.manifest.edge_types.len()]);
         for (index, part) in self.manifest.parts.iter().enumerate() {
             self.verify_file(part, NODES_FILE)?;
-            self.verify_ids(index, part)?;
+            self.verify_ids(index, part, &numbering)?;
             for (digest, direction) in digests.iter_mut().zip(self.directions()) {
                 for (array, _) in Arrays::of(&self.manifest, direction).with_lengths(0, 0) {
                     self.verify_file(part, array.file)?;
@@ -46,7 +46,7 @@ impl Graph {
         }
     }
 
-    pub(super) fn verify_file(&self, part: &Part, name: &str) -> Result<()> {
+    pub(crate) fn verify_file(&self, part: &Part, name: &str) -> Result<()> {
         let path = self.folder.join(&part.path).join(name);
         let file = part
             .files
@@ -72,15 +72,14 @@ impl Graph {
         }
     }
 
-    /// The ids are as many as the rows, in the right part and, if they should be, in order.
-    fn verify_ids(&self, index: usize, part: &Part) -> Result<()> {
+    /// The ids are as many as the rows, in the right part and, if they should be, in order within
+    /// each range and type.
+    fn verify_ids(&self, index: usize, part: &Part, numbering: &Numbering) -> Result<()> {
         let (path, manifest) = (self.folder.join(&part.path).join(NODES_FILE), &self.manifest);
         let (mut row, mut previous) = (0, Vec::new());
-        let first_rows: Vec<_> = part
-            .type_sizes()
-            .iter()
-            .scan(0, |first, size| Some(std::mem::replace(first, *first + size)))
-            .collect();
+        let blocks = numbering.blocks();
+        let [first, end] = [index, index + 1].map(|at| blocks.partition_point(|of| of.part < at));
+        let first_rows: Vec<_> = blocks[first..end].iter().map(|block| block.first_row).collect();
         self.for_each_id(part, |stored| {
             if manifest.options.partition == Partition::Hash
                 && hash_id(stored) % manifest.parts.len() as u64 != index as u64

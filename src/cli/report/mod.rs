@@ -105,17 +105,13 @@ impl<'a> Facts<'a> {
             }
         };
         let full_path = folder.canonicalize().cannot("open", folder)?;
-        let has_rejected = manifest.accounting.rows_rejected > 0;
+        let rejected = manifest.files.keys().rfind(|name| name.ends_with(REJECTED_FILE));
         Ok(Facts {
             name: full_path.file_name().unwrap_or_default().to_string_lossy().into(),
             manifest,
             hubs: statistics.hubs.iter().map(hub).collect(),
             statistics,
-            rejected: if has_rejected {
-                first_rejected(&folder.join(REJECTED_FILE))?
-            } else {
-                Vec::new()
-            },
+            rejected: rejected.map_or(Ok(Vec::new()), |name| first_rejected(&folder.join(name)))?,
             run: std::fs::read(folder.join(RUN_FILE))
                 .ok()
                 .and_then(|json| serde_json::from_slice(&json).ok()),

@@ -1,8 +1,8 @@
 //! DistDGL's partitions: each edge goes to the part of its target, and as a halo edge to the part
 //! of its source.
 //!
-//! A node's global id is its *place*: its rank among the rows of all parts. Edges are numbered by
-//! part, type, target and source.
+//! A node's global id is its *place*: its rank by part, type and row. Edges are numbered by part,
+//! type, target and source.
 
 use serde_json::{Value, json};
 
@@ -59,13 +59,12 @@ fn send_to_targets(worker: &mut Exporter) -> Result<(Received, u64)> {
     let mut counts = vec![0; owners.len() * types];
     let received = worker.route(|outbox| {
         share.for_each(|edge, row| {
-            let target = plan.numbering.block(edge.dst);
-            let (first, end) = (part_starts[target.part], part_starts[target.part + 1]);
-            let row_in_part = target.before + (edge.dst - target.numbers.start) - first;
-            row[0] = first * types as u64 + edge.edge_type as u64 * (end - first) + row_in_part;
-            row[1] = plan.numbering.place(edge.src);
-            counts[target.part * types + edge.edge_type] += 1;
-            outbox.extend(owners[target.part], row)
+            let (part, target) = plan.part_and_place(edge.dst);
+            let (first, end) = (part_starts[part], part_starts[part + 1]);
+            row[0] = first * types as u64 + edge.edge_type as u64 * (end - first) + target - first;
+            (_, row[1]) = plan.part_and_place(edge.src);
+            counts[part * types + edge.edge_type] += 1;
+            outbox.extend(owners[part], row)
         })
     })?;
     let edge_starts = starts(worker.peers.add_up(&counts)?);
@@ -158,7 +157,6 @@ fn book(plan: &ExportPlan, edge_starts: &[u64]) -> Value {
         let of_type = |first| starts.windows(2).skip(first).step_by(names.len()).collect::<Value>();
         names.iter().zip((0..).map(of_type)).collect()
     };
-    let node_starts = starts(manifest.parts.iter().flat_map(|part| part.type_sizes()));
     let mut book = json!({
         "graph_name": "graph",
         "num_nodes": manifest.num_nodes,
@@ -168,7 +166,7 @@ fn book(plan: &ExportPlan, edge_starts: &[u64]) -> Value {
         "halo_hops": 1,
         "ntypes": numbered(&names.nodes),
         "etypes": numbered(&names.edges),
-        "node_map": ranges(&names.nodes, &node_starts),
+        "node_map": ranges(&names.nodes, &plan.type_starts),
         "edge_map": ranges(&names.edges, edge_starts),
     });
     for part in 0..manifest.parts.len() {

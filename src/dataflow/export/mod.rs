@@ -11,7 +11,6 @@ mod partition;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use self::edges::Payload;
@@ -32,6 +31,10 @@ pub struct ExportPlan {
     payload: Payload,
     /// The place of each part's first node, and the number of nodes.
     part_starts: Vec<u64>,
+    /// The same for each type of each part.
+    type_starts: Vec<u64>,
+    /// For each of those: how many nodes of other types have earlier places.
+    type_offsets: Vec<u64>,
 }
 
 type Exporter<'a> = Worker<'a, ExportPlan>;
@@ -73,9 +76,19 @@ impl ExportPlan {
                 "`inspect` lists the features",
             ));
         }
+        let numbering = Numbering::new(manifest);
+        let sizes = || manifest.parts.iter().flat_map(|part| part.type_sizes());
+        let (type_starts, types) = (starts(sizes()), numbering.type_sizes.len());
+        let mut before = vec![0; types];
+        let offset = |(at, size): (usize, u64)| {
+            before[at % types] += size;
+            type_starts[at + 1] - before[at % types]
+        };
         Ok(ExportPlan {
             names: TypeNames::new(manifest)?,
-            numbering: Numbering::new(manifest),
+            type_offsets: sizes().enumerate().map(offset).collect(),
+            type_starts,
+            numbering,
             payload: Payload::new(manifest, !export.no_weights)?,
             part_starts: starts(manifest.parts.iter().map(|part| part.num_nodes())),
             graph,
@@ -95,10 +108,13 @@ impl ExportPlan {
         self.manifest().features.iter().filter(|feature| feature.domain == Domain::Node)
     }
 
-    /// A part's rows of one node type.
-    fn rows(&self, part: usize, node_type: usize) -> Range<u64> {
-        let starts = starts(self.manifest().parts[part].type_sizes());
-        starts[node_type]..starts[node_type + 1]
+    /// A node's part, and its rank among all nodes by part, by type and by row. After an update a
+    /// part's rows are not in order of their types, and trainers need them to be.
+    #[inline]
+    fn part_and_place(&self, number: u64) -> (usize, u64) {
+        let (block, types) = (self.numbering.block(number), self.numbering.type_sizes.len());
+        let offset = self.type_offsets[block.part * types + block.node_type];
+        (block.part, offset + block.before_in_type + number - block.numbers.start)
     }
 
     /// How many nodes of a type the parts before this one have.
@@ -126,8 +142,8 @@ impl ExportPlan {
     fn write_id_tables(&self, part: usize, folder: &mut Folder) -> Result<()> {
         for (node_type, name) in self.names.nodes.iter().enumerate() {
             let path = folder.file(format!("raw_id_mappings/{name}/part-{part:05}.parquet"))?;
-            let (rows, first) = (self.rows(part, node_type), self.before(part, node_type));
-            write_id_table(&self.graph, &self.manifest().parts[part], rows, first, &path)?;
+            let first = self.before(part, node_type);
+            write_id_table(&self.graph, &self.manifest().parts[part], node_type, first, &path)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::edges::{Origin, Value};
 use super::halo::localize;
 use super::{ExportPlan, Exporter, Folder};
 use crate::Result;
-use crate::dataflow::nodes::{owner, starts};
+use crate::dataflow::nodes::owner;
 use crate::dataflow::rows::Rows;
 use crate::graph::{Dtype, IdType};
 use crate::memory::{Spool, SpoolWriter};
@@ -151,12 +151,12 @@ impl<'a> Partition<'a> {
         ));
         if plan.names.is_typed() {
             let parts = &plan.manifest().parts;
-            let blocks = starts(parts.iter().flat_map(|part| part.type_sizes()));
             let owned = Tensor::from_runs(
                 Dtype::I32,
                 parts[self.part].type_sizes().into_iter().enumerate().collect(),
             );
-            let node_type = move |place| (owner(&blocks, place) % plan.names.nodes.len()) as u64;
+            let node_type =
+                move |place| (owner(&plan.type_starts, place) % plan.names.nodes.len()) as u64;
             attributes
                 .push(("_TYPE".into(), owned.chain(Tensor::mapped(Dtype::I32, halo(), node_type))));
         }
@@ -197,13 +197,13 @@ impl<'a> Partition<'a> {
     fn original_nodes(&self) -> Named<'a> {
         let (plan, part) = (self.plan, self.part);
         let of_type = |node_type| {
-            let (rows, first) = (plan.rows(part, node_type), plan.before(part, node_type));
-            let len = rows.end - rows.start;
+            let (stored, first) = (&plan.manifest().parts[part], plan.before(part, node_type));
+            let len = stored.type_sizes()[node_type];
             if plan.manifest().id_type != IdType::Int64 {
                 return Tensor::from_values(Dtype::I64, len, first..first + len);
             }
             Tensor::new(Dtype::I64, vec![len], move |sink| {
-                plan.graph.for_each_id_in(&plan.manifest().parts[part], rows, sink)
+                plan.graph.for_each_id_of_type(stored, node_type, sink)
             })
         };
         plan.names.nodes.iter().cloned().zip((0..).map(of_type)).collect()

@@ -1,0 +1,130 @@
+//! Applies changes to a stored graph, and commits the result as its next generation.
+//!
+//! No node changes its number or its part, and the bytes never depend on the number of workers.
+//! The changes are sorted and compared with the stored rows, which turns them into *edits*: what to
+//! leave out and put in at which position. A part without edits or new nodes keeps its files. In
+//! the others, the stretches between two edits are copied as they are.
+
+mod changes;
+mod edge_arrays;
+mod edits;
+mod features;
+mod homes;
+mod manifest;
+mod new_nodes;
+mod plan;
+mod rewrite;
+mod splice;
+
+use std::path::Path;
+
+pub use homes::{Loads, Ranges};
+pub use plan::{UpdatePlan, require_updatable};
+
+use self::changes::Side;
+use self::new_nodes::NewNodes;
+use self::rewrite::Generation;
+use super::{Stage, Summary, Worker, commit, lookup, read};
+use crate::job::Plan;
+use crate::memory::Spool;
+use crate::store::{FileWriter, Manifest, Numbering, REJECTED_FILE};
+use crate::{Error, Result};
+
+type Updater<'a> = Worker<'a, UpdatePlan>;
+
+pub fn update(worker: &mut Updater) -> Result<Summary> {
+    let plan = worker.plan;
+    let folder = commit::find_staged_folder(worker, plan.graph.folder())?;
+    let removals = plan.removals.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
+    let mut additions = plan.additions.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
+    let new_nodes = additions.as_mut().map(|side| NewNodes::number(worker, side)).transpose()?;
+
+    let mut next = manifest::grown(plan, additions.as_ref().zip(new_nodes.as_ref()))?;
+    let (numbering, sides) = (Numbering::new(&next), [removals.as_ref(), additions.as_ref()]);
+    let mut edited = Vec::new();
+    for direction in plan.graph.directions() {
+        let changes = changes::exchange(worker, sides, &next, &numbering, direction)?;
+        edited.push(edits::compare(worker, changes, &next, &numbering, direction)?);
+    }
+    let rewritten = manifest::account(worker, &mut next, sides, &edited)?;
+    let rejected = write_rejected(worker, sides, &next, &folder)?;
+    let (columns, warnings) = describe_input(sides);
+
+    let new_ids = new_nodes.as_ref().map(|nodes| nodes.deal_ids(worker)).transpose()?;
+    let additions = additions.zip(new_nodes);
+    let fresh = features::join(worker, additions, &edited[0], &mut next, &folder)?;
+    worker.stage(Stage::Write, |worker| {
+        let new_ids = new_ids.unwrap_or_default();
+        let generation =
+            Generation { next: &next, edited: &edited, new_ids, fresh, folder: &folder };
+        Ok(((), generation.write(worker, &rewritten)?))
+    })?;
+
+    worker.stage(Stage::Commit, |worker| {
+        // This is where the workers wait for each other's writes.
+        worker.peers.gather(&())?;
+        let is_new = |part: &usize| rewritten.binary_search(part).is_ok();
+        let of_parts = next.files_of_parts().filter(|(part, _)| part.as_ref().is_some_and(is_new));
+        let files: Vec<_> = of_parts.chain(rejected.map(|name| (None, name))).collect();
+        let bytes = commit::add_files(worker, &mut next, &folder, &files)?;
+        if worker.peers.index == 0 {
+            next.check().map_err(|problem| Error::Bug { message: problem.into() })?;
+        }
+        Ok(((), bytes))
+    })?;
+    let run = commit::record(worker, columns, warnings)?;
+    commit::conclude(worker, |staging| staging.commit_generation(&next, &run))?;
+    Ok(Summary { manifest: next, run })
+}
+
+/// The worker that compares and writes a part.
+fn part_owner(part: usize, workers: usize) -> usize {
+    part % workers
+}
+
+/// Reads the removals or the additions, and finds the nodes of theirs that the graph has.
+fn read_side<'a>(worker: &mut Updater, plan: &'a Plan) -> Result<Side<'a>> {
+    let graph = &worker.plan.graph;
+    worker.with_plan(plan, |worker| {
+        worker.stage(Stage::Read, |worker| {
+            let (mut shard, rows) = read::read(worker)?;
+            lookup::look_up(worker, graph, &mut shard)?;
+            Ok((Side { plan, shard }, rows))
+        })
+    })
+}
+
+/// Lists the bad rows that were skipped. Returns the file's name, if there are any.
+fn write_rejected(
+    worker: &mut Updater,
+    sides: [Option<&Side>; 2],
+    next: &Manifest,
+    folder: &Path,
+) -> Result<Option<String>> {
+    let mut lines = Spool::default();
+    for input in sides.into_iter().flatten().map(|side| &side.shard.input) {
+        if input.totals.rows_rejected > 0 {
+            let ours = input.rejected.clone();
+            lines.append(worker.route(|out| ours.for_each(|bytes: &[u8]| out.extend(0, bytes)))?);
+        }
+    }
+    let name = format!("{}/{REJECTED_FILE}", next.generation_folder());
+    if lines.len::<u8>() > 0 {
+        splice::create_folder(&folder.join(next.generation_folder()))?;
+        let mut file = FileWriter::at(folder.join(&name), 0)?;
+        lines.for_each(|bytes: &[u8]| file.write(bytes))?;
+        file.finish()?;
+    }
+    Ok(next.update.as_ref().filter(|update| update.rows_rejected > 0).map(|_| name))
+}
+
+/// The columns that were used, and the warnings.
+fn describe_input(sides: [Option<&Side>; 2]) -> (String, Vec<String>) {
+    let (mut columns, mut warnings) = (Vec::new(), Vec::new());
+    for (name, side) in ["to remove", "to add"].into_iter().zip(sides) {
+        let Some(Side { plan, shard }) = side else { continue };
+        columns.push(format!("{name}: {}", plan.sources.columns()));
+        warnings.extend([plan.sources.warnings(), shard.input.totals.warnings.clone()].concat());
+    }
+    (columns.join("; "), warnings)
+}

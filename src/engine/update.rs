@@ -1,0 +1,57 @@
+//! Changes a stored graph: by an update, or by dropping its old generations.
+
+use std::path::Path;
+
+use super::Runner;
+use super::task::Task;
+use crate::Result;
+use crate::dataflow::Summary;
+use crate::job::{Changes, Config};
+use crate::store::{Contents, Dropped, Staging, drop_generations};
+
+/// Applies `changes` to the graph in the folder `graph`. No node changes its number or its part,
+/// and the new generation is whole or absent.
+///
+/// ```
+/// use graphmill::{Changes, Config, Input, Job};
+///
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let folder = tempfile::tempdir()?;
+/// let [old, new, graph] = ["old.csv", "new.csv", "graph"].map(|name| folder.path().join(name));
+/// std::fs::write(&old, "from,to\nelm,oak\n")?;
+/// std::fs::write(&new, "from,to\noak,ash\n")?;
+/// graphmill::run(&Job::new([&old], &graph), &Config::default())?;
+///
+/// let mut changes = Changes::default();
+/// changes.remove.push(Input::new([old]));
+/// changes.add.push(Input::new([new]));
+/// let manifest = graphmill::update(&graph, &changes, &Config::default())?.manifest;
+/// assert_eq!((manifest.generation(), manifest.num_nodes, manifest.num_edges), (1, 3, 1));
+///
+/// assert_eq!(graphmill::compact(&graph, 0)?.generations, 1);
+/// # Ok(())
+/// # }
+/// ```
+pub fn update(graph: impl AsRef<Path>, changes: &Changes, config: &Config) -> Result<Summary> {
+    Runner::new().update(graph, changes, config)
+}
+
+/// Drops the old generations of the graph in the folder `graph`, but for the last `keep`, and
+/// removes the files that only they use.
+pub fn compact(graph: impl AsRef<Path>, keep: usize) -> Result<Dropped> {
+    let _sole_writer = Staging::begin(graph.as_ref(), true, Contents::Generation)?;
+    drop_generations(graph.as_ref(), keep)
+}
+
+impl Runner {
+    /// Does what [`update`] does. In a cluster, every rank makes this call.
+    pub fn update(
+        &self,
+        graph: impl AsRef<Path>,
+        changes: &Changes,
+        config: &Config,
+    ) -> Result<Summary> {
+        let (graph, changes) = (graph.as_ref().into(), Box::new(changes.clone()));
+        self.perform(&Task::Update { graph, changes, followed: None }, config)
+    }
+}
