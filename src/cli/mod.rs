@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::engine::Follow;
 use crate::error::{IoContext, catch_panic};
 use crate::{Error, Export, Graph, Job, Result};
 
@@ -68,6 +69,13 @@ enum Command {
     },
     /// Remove and add edges in a graph; no node changes its number or its part
     Update(update::Update),
+    /// Apply a stream of changes, and print what each batch does to the graph as a line of JSON
+    Follow {
+        #[command(flatten)]
+        follow: Follow,
+        #[command(flatten)]
+        place: flags::PlaceFlags,
+    },
     /// Drop a graph's old generations
     Compact(compact::Compact),
     /// Write a test graph
@@ -132,6 +140,10 @@ fn execute(command: Command) -> Result<ExitCode> {
             build::with_progress(|runner| runner.export(dir, &export, &config))?
         }
         Command::Update(command) => command.execute()?,
+        Command::Follow { follow, place } => {
+            let config = place.config()?;
+            build::with_progress(|runner| runner.follow(&follow, &config, print))?
+        }
         Command::Compact(command) => command.execute()?,
         Command::Generate(command) => command.execute()?,
         Command::Doctor => doctor::execute()?,

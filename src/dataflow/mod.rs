@@ -35,6 +35,7 @@ mod slab;
 mod sort;
 pub mod steps;
 mod update;
+mod views;
 mod weights;
 mod worker;
 mod write;
@@ -45,7 +46,8 @@ pub use checkpoint::Checkpoint;
 pub use execute::Crew;
 pub use export::{ExportPlan, export};
 pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
-pub use update::{UpdatePlan, update};
+pub use update::{Loads, Ranges, UpdatePlan, misfit, require_updatable, update};
+pub use views::{Count, Fact, Views};
 pub use worker::{Context, Worker};
 
 use crate::Result;

@@ -1,5 +1,6 @@
 //! Takes a job from its plan to its commit, as one process of however many run it.
 
+mod follow;
 mod identity;
 mod resources;
 mod stdin;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+pub use follow::Follow;
 pub use resources::{Resources, usable_cores};
 use serde::{Deserialize, Serialize};
 pub use stdin::copy_stdin;

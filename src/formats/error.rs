@@ -60,6 +60,20 @@ pub enum InputError {
         problem: ColumnProblem,
     },
 
+    /// A row of a feed of changes is bad.
+    #[error("{}:{line}: {problem}", path.display())]
+    #[non_exhaustive]
+    BadChange {
+        /// The file.
+        path: PathBuf,
+        /// The line that the row starts on, from 1.
+        line: u64,
+        /// What is wrong with the row.
+        problem: String,
+        /// The columns of an addition to this graph.
+        form: String,
+    },
+
     /// A row of a text file is bad.
     #[error("{}:{line}: {problem}", path.display())]
     BadLine {
@@ -125,6 +139,9 @@ impl InputError {
             InputError::BadLine { problem, can_skip, .. }
             | InputError::BadRecord { problem, can_skip, .. } => {
                 return Some(problem.help(*can_skip));
+            }
+            InputError::BadChange { form, .. } => {
+                return Some(format!("write an addition as `{form}`, and a removal with `-`"));
             }
             InputError::EntryCount { .. } => {
                 "download the file again, or correct its size line if it was edited"

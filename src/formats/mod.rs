@@ -44,3 +44,4 @@ pub use options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote
 pub use problem::{ColumnProblem, Expected, RowProblem};
 pub use share::{Outcome, Position, Reading, Rejected, Share, Tally, Totals};
 pub use sources::Sources;
+pub use text::{Change, Feed, FeedColumns, Line};

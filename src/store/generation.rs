@@ -16,6 +16,8 @@ use super::staging::walk;
 use super::{JoinAccounting, Manifest};
 use crate::Result;
 use crate::error::IoContext;
+use crate::graph::WeightType;
+use crate::job::Duplicates;
 
 /// In a generation's folder: the manifest of the generation before.
 pub const PREVIOUS_FILE: &str = "previous.json";
@@ -68,6 +70,11 @@ impl Manifest {
     /// How many updates the graph has had since it was built or renumbered.
     pub fn generation(&self) -> u64 {
         self.update.as_ref().map_or(0, |update| update.generation)
+    }
+
+    /// The type of the weights that added edges come with. A count of duplicates is not given.
+    pub(crate) fn given_weight_type(&self) -> Option<WeightType> {
+        self.weight_type.filter(|_| self.options.duplicates != Duplicates::Count)
     }
 
     /// The folder of the files that this generation wrote, within the graph's.

@@ -53,6 +53,10 @@ impl IdMap {
         })
     }
 
+    pub fn numbering(&self) -> &Numbering {
+        &self.numbering
+    }
+
     /// The id of node `number`, which must exist.
     pub fn get(&self, number: u64) -> Id<'_> {
         Id::from_stored(self.id_type, self.stored(number))

@@ -13,6 +13,7 @@ mod feature;
 mod file;
 mod generation;
 mod graph;
+mod id_index;
 mod id_map;
 mod manifest;
 mod nodes;
@@ -28,11 +29,12 @@ pub use adjacency::Adjacency;
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, HEADER_BYTES, npy_header};
 pub use checksum::{BLOCK_BYTES, checksum_blocks};
-pub use export::type_columns;
+pub use export::{type_columns, write_id, write_weight};
 pub use feature::{JoinAccounting, StoredFeature};
 pub use file::FileWriter;
 pub use generation::{Dropped, StoredUpdate, drop_generations};
 pub use graph::{Edge, Graph};
+pub use id_index::IdIndex;
 pub use id_map::IdMap;
 pub use manifest::{
     Accounting, FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, Part, REJECTED_FILE,

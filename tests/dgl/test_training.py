@@ -216,6 +216,43 @@ def test_text_ids_and_relations_map_back(tmp_path):
     assert sorted(found) == [("ann", "_likes", "bo"), *triples[1:]]
 
 
+def test_an_updated_graph_gives_the_partitions_of_a_rebuild(tmp_path):
+    """Updates interleave the node types within each part, which DGL must not get to see."""
+    rng, relations = np.random.default_rng(7), [":".join(of) for of in SCHEMAS["typed"][1]]
+    for day in range(3):
+        for kind in range(len(relations)):
+            ends = rng.integers(0, 30 * (day + 1), (2, 400))
+            rows = np.c_[ends.T, np.arange(400) + 400 * day]
+            np.savetxt(tmp_path / f"{kind}-{day}", rows, "%d", ",", header="src,dst,k", comments="")
+        users = np.arange(30 * day, 30 * (day + 1))
+        rows = np.c_[users, users * 3]
+        np.savetxt(tmp_path / f"users-{day}", rows, "%d", ",", header="id,x", comments="")
+
+    def tables(key, days):
+        files = [[f"{kind}-{day}" for day in days] for kind in [0, 1, 2, "users"]]
+        edges = zip(relations, files, strict=False)
+        text = "".join(f"[[{key}]]\ntype='{of}'\npaths={at}\nfeatures=['k']\n" for of, at in edges)
+        (tmp_path / "file.toml").write_text(f"{text}[[nodes]]\ntype='user'\npaths={files[3]}\n")
+        return tmp_path / "file.toml"
+
+    options = ["--parts", PARTS, "--partition", "hash", "--duplicates", "keep"]
+    graphmill("run", tables("edges", [0, 1, 2]), "-o", tmp_path / "rebuilt", *options)
+    graphmill("run", tables("edges", [0]), "-o", tmp_path / "updated", *options)
+    for day in (1, 2):
+        graphmill("update", tmp_path / "updated", "--changes", tables("add", [day]))
+
+    def partitions(name):
+        out = tmp_path / f"{name}-dgl"
+        graphmill("export", tmp_path / name, "--to", "distdgl", "-o", out)
+        nodes = original_ids(out, "orig_nids.dgl")
+        for kind, ids in nodes.items():
+            assert pq.read_table(out / "raw_id_mappings" / kind)["orig"].to_pylist() == ids.tolist()
+        edges = {key[:-2]: k for key, k in original_ids(out, "edge_feat.dgl").items()}
+        return [describe(out / "graph.json", part, nodes, edges) for part in range(PARTS)]
+
+    assert partitions("updated") == partitions("rebuilt")
+
+
 def test_the_example_learns_the_planted_classes():
     example = [sys.executable, ROOT / "examples/train_sage.py"]
     lines = subprocess.run(example, check=True, capture_output=True, text=True).stdout.splitlines()

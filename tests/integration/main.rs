@@ -17,4 +17,5 @@ mod steps;
 mod stored;
 mod support;
 mod typed;
+mod updates;
 mod vectors;

@@ -42,6 +42,20 @@ impl<'a> Stored<'a> {
         nodes.into_iter().map(|node| node.1).collect()
     }
 
+    /// Each node's type, in order of their numbers.
+    pub fn node_types(&self) -> Vec<usize> {
+        let mut types = Vec::new();
+        for part in self.parts() {
+            let whole = [part.get("nodes_by_type").cloned().unwrap_or([rows(part).len()].into())];
+            let ranges = part["nodes_by_range"].as_array().map_or(&whole[..], Vec::as_slice);
+            let runs = ranges.iter().flat_map(|sizes| sizes.as_array().unwrap().iter().enumerate());
+            let of_rows = runs.flat_map(|(of, size)| vec![of; size.as_u64().unwrap() as usize]);
+            types.extend(rows(part).into_iter().zip(of_rows));
+        }
+        types.sort();
+        types.into_iter().map(|(_, node_type)| node_type).collect()
+    }
+
     /// The entries of one layout, in stored order.
     pub fn entries(&self, layout: &str) -> Vec<Entry> {
         let prefix = if layout == "csc" { "csc_" } else { "" };

@@ -72,7 +72,8 @@ impl Ranges {
     /// The part whose run holds an id. In any order but the sorted one, a new node comes last.
     pub fn part_of(&self, node_type: usize, id: &[u8]) -> usize {
         let (least, wanted) = (&self.least[node_type], Id::from_stored(self.id_type, id));
-        let after = least.partition_point(|(_, least)| Id::from_stored(self.id_type, least) <= wanted);
+        let after =
+            least.partition_point(|(_, least)| Id::from_stored(self.id_type, least) <= wanted);
         least.get(after.saturating_sub(1)).map_or(self.last_part, |&(part, _)| part)
     }
 }

@@ -19,6 +19,7 @@ mod splice;
 use std::path::Path;
 
 pub use homes::{Loads, Ranges};
+pub use new_nodes::misfit;
 pub use plan::{UpdatePlan, require_updatable};
 
 use self::changes::Side;

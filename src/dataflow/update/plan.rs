@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::formats::{Feature, FeatureFiles, Input};
 use crate::graph::{Domain, EdgeType};
-use crate::job::{Changes, Duplicates, GraphOptions, Job, Missing, Partition, Plan, Purpose};
+use crate::job::{Changes, GraphOptions, Job, Missing, Partition, Plan, Purpose};
 use crate::store::{Graph, Manifest, StoredFeature};
 use crate::{Error, Result};
 
@@ -29,9 +29,9 @@ impl UpdatePlan {
         stdin: Option<&Path>,
     ) -> Result<UpdatePlan> {
         require_updatable(&graph)?;
-        if changes.remove.is_empty() && changes.add.is_empty() && changes.nodes.is_empty() {
+        if changes.remove.is_empty() && changes.add.is_empty() && followed.is_none() {
             return Err(Error::invalid(
-                "the update has no changes",
+                "the update has no edges to add or remove",
                 "pass `--add FILE`, `--remove FILE` or both",
             ));
         }
@@ -76,10 +76,16 @@ fn plan_removals(graph: &Graph, changes: &Changes, stdin: Option<&Path>) -> Resu
 
 fn plan_additions(graph: &Graph, changes: &Changes, stdin: Option<&Path>) -> Result<Plan> {
     let manifest = graph.manifest();
-    let weight_type =
-        manifest.weight_type.filter(|_| manifest.options.duplicates != Duplicates::Count);
+    let weight_type = manifest.given_weight_type();
     if weight_type.is_none() && changes.add.iter().any(|table| table.weight.is_some()) {
         return Err(Error::invalid("the graph takes no weights", "leave `--weight` out"));
+    }
+    let rule = manifest.options.partition;
+    if matches!(rule, Partition::Hash | Partition::Range) && changes.assignment.is_some() {
+        return Err(Error::invalid(
+            "the graph's rule leaves no choice of a new node's part",
+            "leave `--assignment` out",
+        ));
     }
     let weighted = |table: &Input| match weight_type {
         Some(_) => Input { weight_type, ..table.clone() },
@@ -107,16 +113,7 @@ fn plan_additions(graph: &Graph, changes: &Changes, stdin: Option<&Path>) -> Res
         ));
     }
     // Every rule but the hash is applied by the update, so to the numbering it is an assignment.
-    plan.partition = match (manifest.options.partition, &changes.assignment) {
-        (Partition::Hash, None) => Partition::Hash,
-        (Partition::Hash | Partition::Range, Some(_)) => {
-            return Err(Error::invalid(
-                "the graph's rule leaves no choice of a new node's part",
-                "leave `--assignment` out",
-            ));
-        }
-        _ => Partition::Assignment,
-    };
+    plan.partition = if rule == Partition::Hash { rule } else { Partition::Assignment };
     adopt_stored_types(manifest, &mut plan)?;
     Ok(plan)
 }

@@ -7,6 +7,7 @@ mod delimiter;
 mod dialect;
 mod doubts;
 mod fast;
+mod feed;
 mod header;
 mod lines;
 mod matrix;
@@ -20,6 +21,7 @@ mod table;
 mod window;
 
 use self::dialect::Dialect;
+pub use self::feed::{Change, Feed, FeedColumns, Line};
 pub use self::matrix::Matrix;
 pub use self::sniff::open;
 use self::storage::Storage;

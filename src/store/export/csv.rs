@@ -43,7 +43,7 @@ impl Graph {
 
 /// Quotes more than CSV itself needs: a reader must also not take the id for a comment, trim it,
 /// or find another delimiter in it.
-fn write_id(out: &mut impl Write, id: &[u8]) -> io::Result<()> {
+pub fn write_id(out: &mut impl Write, id: &[u8]) -> io::Result<()> {
     let special = |byte: &u8| matches!(byte, b',' | b'"' | b';' | b'|' | ..=b' ');
     if !matches!(id, [b'#' | b'%', ..]) && !id.iter().any(special) {
         return out.write_all(id);

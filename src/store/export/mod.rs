@@ -8,6 +8,7 @@ mod parquet;
 
 use std::io::{self, Write};
 
+pub use self::csv::write_id;
 use super::{Graph, Manifest, write_whole};
 use crate::Result;
 use crate::graph::{EdgeType, WeightType};
@@ -49,7 +50,7 @@ pub fn type_columns(manifest: &Manifest) -> &'static [TypeColumn] {
 }
 
 /// Writes the shortest text that reads back as the same weight.
-fn write_weight(
+pub fn write_weight(
     out: &mut impl Write,
     weight_type: Option<WeightType>,
     word: u64,

@@ -1,0 +1,81 @@
+//! The stored generation that changes are looked up in. Nothing of its edges is held in memory.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use crate::Result;
+use crate::store::{Adjacency, Direction, Graph, IdIndex, Manifest, Numbering};
+
+/// The most parts whose files are open at once.
+const OPEN_PARTS: usize = 64;
+
+pub struct Base {
+    pub graph: Graph,
+    pub ids: IdIndex,
+    /// Which of its edges make a node's degree.
+    pub direction: Direction,
+    /// Each part has one place here, which it shares with others.
+    open: Vec<Option<(usize, Adjacency)>>,
+}
+
+impl Base {
+    pub fn new(graph: Graph) -> Result<Base> {
+        let (ids, direction) = (IdIndex::new(&graph)?, graph.directions()[0]);
+        Ok(Base { graph, ids, direction, open: (0..OPEN_PARTS).map(|_| None).collect() })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        self.graph.manifest()
+    }
+
+    pub fn numbering(&self) -> &Numbering {
+        self.ids.map.numbering()
+    }
+
+    /// The length of a node's row. A node that is not stored has none.
+    pub fn degree(&mut self, node: u64) -> Result<u64> {
+        Ok(self.row(node)?.map_or(0, |(_, edges)| edges.end - edges.start))
+    }
+
+    /// How many times it has an edge.
+    pub fn copies(&mut self, ends: [u64; 2], edge_type: usize) -> Result<u64> {
+        let [row, col] = self.direction.orient(ends);
+        let Some((adjacency, edges)) = self.row(row)? else { return Ok(0) };
+        adjacency.find(edges, col, edge_type).map(|found| found.end - found.start)
+    }
+
+    /// Up to `count` of the `wanted` nodes that have edges, the greatest degree first.
+    pub fn hubs(&mut self, count: usize, wanted: impl Fn(u64) -> bool) -> Result<Vec<u64>> {
+        let mut hubs = BinaryHeap::new();
+        for node in 0..self.manifest().num_nodes {
+            let ranked = (Reverse(self.degree(node)?), node);
+            let is_better = hubs.len() < count || hubs.peek().is_some_and(|least| ranked < *least);
+            if is_better && ranked.0 != Reverse(0) && wanted(node) {
+                hubs.push(ranked);
+                if hubs.len() > count {
+                    hubs.pop();
+                }
+            }
+        }
+        Ok(hubs.into_sorted_vec().into_iter().map(|(_, node)| node).collect())
+    }
+
+    fn row(&mut self, node: u64) -> Result<Option<(&mut Adjacency, Range<u64>)>> {
+        if node >= self.manifest().num_nodes {
+            return Ok(None);
+        }
+        let (part, row) = (self.numbering().block(node).part, self.numbering().row(node));
+        let place = &mut self.open[part % OPEN_PARTS];
+        place.take_if(|(open, _)| *open != part);
+        let (_, adjacency) = match place {
+            Some(open) => open,
+            none => {
+                let stored = &self.graph.manifest().parts[part];
+                none.insert((part, self.graph.adjacency(stored, self.direction)?))
+            }
+        };
+        let edges = adjacency.row(row, node)?;
+        Ok(Some((adjacency, edges)))
+    }
+}

@@ -1,0 +1,189 @@
+//! Follows a stream of changes: tells what each batch does to the graph, and now and then *folds*
+//! the batches into a new generation.
+//!
+//! A fold is an update, and its commit also records the last file that it holds. So after a kill, a
+//! folder's changes are applied exactly once. Between folds only the changes are in memory, and a
+//! fold forgets them.
+
+mod base;
+mod event;
+mod journal;
+mod live;
+mod source;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use self::event::Event;
+use self::live::Live;
+use self::source::{Arrival, Batch, Source};
+use super::Runner;
+use super::task::Task;
+use crate::dataflow::require_updatable;
+use crate::hooks::fault_point;
+use crate::job::{Config, MASKS, Missing, Partition, Placement, Seat};
+use crate::store::{Contents, Graph, Staging, drop_generations};
+use crate::{Error, Result};
+
+/// What to follow, and when to fold.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+#[group(skip)]
+pub struct Follow {
+    /// The graph's folder
+    dir: PathBuf,
+    /// A folder that files of changes arrive in, or `-` for standard input
+    source: PathBuf,
+    /// End when the folder has no further file, and do not wait for one
+    #[arg(long)]
+    once: bool,
+    /// The most changes from standard input in a batch; a blank line or a pause also ends one
+    #[arg(long, value_name = "N", default_value = "10000")]
+    batch: NonZeroUsize,
+    /// How many nodes of greatest degree to show
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    top: u16,
+    /// Fold after this many changes
+    #[arg(long, value_name = "N", default_value_t = 250_000)]
+    fold_changes: usize,
+    /// Fold when a change has waited this long
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = humantime::parse_duration)]
+    fold_every: Duration,
+    /// How many generations to keep besides the present one
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    keep: usize,
+    /// With `zero`, a graph may have features: new nodes and edges get zeros
+    #[arg(long, value_name = "RULE", ignore_case = true, default_value = "fail")]
+    missing: Missing,
+}
+
+impl Runner {
+    /// Follows until the source ends or the runner is interrupted, and then folds what is left.
+    /// `print` takes each line of JSON.
+    pub(crate) fn follow(
+        &self,
+        follow: &Follow,
+        config: &Config,
+        mut print: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let mut emit = |event: &Event| {
+            print(&(serde_json::to_string(event).expect("an event is plain data") + "\n"))
+        };
+        let placement = Placement::from_environment(config)?;
+        if let Placement::Member { .. } = placement {
+            return Err(Error::invalid(
+                "`follow` runs on one machine",
+                "leave `--hosts` out, or apply the changes with `update`",
+            ));
+        }
+        let staging = Staging::begin(&follow.dir, true, Contents::Generation)?;
+        let graph = Graph::open(&follow.dir)?;
+        follow.require_followable(&graph)?;
+        let mut source = Source::open(follow, graph.manifest())?;
+        let live = Live::new(graph, follow.top.into(), None)?;
+        // An interruption ends the following, and must let its last fold finish.
+        let runner = Runner { program: self.program.clone(), ..Runner::new() };
+        let (seat, waiting) = (placement.seat(), None);
+        let mut follower = Follower { follow, config, seat, runner, staging, live, waiting };
+        emit(&follower.live.overview())?;
+
+        let ending = loop {
+            let due =
+                follower.waiting.as_ref().and_then(|of| of.since.checked_add(follow.fold_every));
+            let batch = match source.next(due, &self.interrupt, &*self.progress) {
+                Ok(Arrival::Batch(batch)) => batch,
+                Ok(Arrival::Due) => {
+                    follower.fold()?.iter().try_for_each(&mut emit)?;
+                    continue;
+                }
+                Ok(Arrival::End) => break Ok(()),
+                Err(error) => break Err(error),
+            };
+            if let Err(error) = follower.live.admit(&batch.changes) {
+                break Err(error);
+            }
+            if let Err(error) = emit(&follower.apply(batch)?) {
+                break Err(error);
+            }
+            if follower.is_full() {
+                follower.fold()?.iter().try_for_each(&mut emit)?;
+            }
+        };
+        let folded = follower.fold()?.iter().try_for_each(&mut emit);
+        ending.and(folded)
+    }
+}
+
+impl Follow {
+    fn require_followable(&self, graph: &Graph) -> Result<()> {
+        require_updatable(graph)?;
+        let manifest = graph.manifest();
+        let feature = manifest.features.iter().find(|feature| !MASKS.contains(&&feature.name[..]));
+        let (lacking, help) = match feature {
+            _ if manifest.options.partition == Partition::Assignment => {
+                ("a new node's part".into(), "apply them with `update --assignment`")
+            }
+            _ if !manifest.node_types.is_empty() && manifest.edge_types.is_empty() => {
+                ("the graph's first edge type".into(), "add its first edges with `update`")
+            }
+            Some(feature) if self.missing != Missing::Zero => (
+                format!("the graph's feature {:?}", feature.name),
+                "pass `--missing zero`, or apply them with `update`",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("followed changes cannot give {lacking}"), help))
+    }
+}
+
+/// The graph's sole writer.
+struct Follower<'a> {
+    follow: &'a Follow,
+    config: &'a Config,
+    seat: Seat,
+    runner: Runner,
+    staging: Staging,
+    live: Live,
+    waiting: Option<Waiting>,
+}
+
+/// The batches since the last fold.
+struct Waiting {
+    since: Instant,
+    changes: usize,
+    last_file: Option<String>,
+}
+
+impl Follower<'_> {
+    fn apply(&mut self, batch: Batch) -> Result<Event> {
+        let (since, changes) =
+            self.waiting.as_ref().map_or((Instant::now(), 0), |of| (of.since, of.changes));
+        let (changes, last_file) = (changes + batch.changes.len(), batch.file.clone());
+        self.waiting = Some(Waiting { since, changes, last_file });
+        self.live.apply(batch)
+    }
+
+    fn is_full(&self) -> bool {
+        let changes = self.waiting.as_ref().map_or(0, |waiting| waiting.changes);
+        changes >= self.follow.fold_changes || self.live.has_first_nodes()
+    }
+
+    /// Commits the batches that wait, if any do, and starts afresh from the new generation.
+    fn fold(&mut self) -> Result<Option<Event>> {
+        let Some(Waiting { last_file, .. }) = self.waiting.take() else { return Ok(None) };
+        let Follow { dir, keep, missing, .. } = self.follow;
+        self.staging.renew()?;
+        let mut changes = self.live.write_journal(&self.staging.temporary_file("journal"))?;
+        changes.missing = *missing;
+        if changes.add.is_empty() && last_file.is_none() {
+            return Ok(None);
+        }
+        let task =
+            Task::Update { graph: dir.clone(), changes: changes.into(), followed: last_file };
+        self.runner.perform_here(&task, self.config, self.seat, &self.staging)?;
+        fault_point("folded", 0)?;
+        drop_generations(dir, *keep)?;
+        self.live.restart(Graph::open(dir)?).map(Some)
+    }
+}

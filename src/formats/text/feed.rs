@@ -1,0 +1,150 @@
+//! A feed of changes: rows of CSV that each start with `+` or `-`, read as they arrive.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::MAX_ROW_BYTES;
+use super::dialect::{Dialect, Row, Split};
+use crate::formats::cell::Cell;
+use crate::formats::problem::{RowProblem, excerpt};
+use crate::formats::{Delimiter, InputError};
+use crate::graph::WeightType;
+
+/// What follows the two ids in a row.
+#[derive(Clone)]
+pub struct FeedColumns {
+    /// That of an addition's weight, if it has one. A removal's is optional, and ignored.
+    pub weight_type: Option<WeightType>,
+    /// The names of the last columns, and the edge type that each set of their values stands for.
+    pub type_names: Vec<&'static str>,
+    pub types: HashMap<Vec<Vec<u8>>, usize>,
+}
+
+/// One row of a feed.
+pub struct Change {
+    /// The text of the source's id and of the target's.
+    pub ends: [Vec<u8>; 2],
+    pub edge_type: usize,
+    /// The weight of an addition, which is 0 if there are none. A removal has `None`.
+    pub added: Option<u64>,
+}
+
+pub enum Line {
+    Change(Change),
+    Blank,
+}
+
+/// An iterator over the lines of a feed, without its comments and headers.
+pub struct Feed {
+    reader: Box<dyn BufRead + Send>,
+    name: PathBuf,
+    columns: FeedColumns,
+    /// What has been read and not yet split, and the line that it starts on.
+    text: Vec<u8>,
+    line: u64,
+    row: Row,
+}
+
+const DIALECT: Dialect =
+    Dialect { delimiter: Delimiter::Byte(b','), quote: Some(b'"'), comment: None };
+
+impl Feed {
+    /// `name` stands for `reader` in errors.
+    pub fn new(reader: impl Read + Send + 'static, name: PathBuf, columns: FeedColumns) -> Feed {
+        let decoded =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+        let reader = Box::new(BufReader::new(decoded));
+        Feed { reader, name, columns, text: Vec::new(), line: 1, row: Row::default() }
+    }
+
+    fn read(&mut self) -> Result<Option<Line>, InputError> {
+        let mut is_last = false;
+        while !(is_last && self.text.is_empty()) {
+            match DIALECT.split(&self.text, is_last, &mut self.row) {
+                Split::Comment(len) => self.consume(len, 1),
+                Split::Row(len) => {
+                    let line = self.parse(len).map_err(|problem| self.bad(problem))?;
+                    self.consume(len, self.row.lines);
+                    if line.is_some() {
+                        return Ok(line);
+                    }
+                }
+                Split::Unfinished if is_last => return Err(self.bad(RowProblem::UnclosedQuote)),
+                Split::Unfinished if self.text.len() > MAX_ROW_BYTES => {
+                    return Err(self.bad(RowProblem::TooLong));
+                }
+                Split::Unfinished => {
+                    let mut line = (&mut self.reader).take(MAX_ROW_BYTES as u64);
+                    let read = line.read_until(b'\n', &mut self.text);
+                    let path = || self.name.clone();
+                    is_last = read.map_err(|cause| InputError::Io { path: path(), cause })? == 0;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn consume(&mut self, bytes: usize, lines: u64) {
+        self.text.drain(..bytes);
+        self.line += lines;
+    }
+
+    /// What the row of `len` bytes says, unless it is a header.
+    fn parse(&self, len: usize) -> Result<Option<Line>, String> {
+        let (row, FeedColumns { weight_type, type_names, types }) = (&self.row, &self.columns);
+        let shown = || excerpt(self.text[..len].trim_ascii_end());
+        let adds = match &row.field(0).to_ascii_lowercase()[..] {
+            _ if row.is_blank() => return Ok(Some(Line::Blank)),
+            b"op" => return Ok(None),
+            b"+" | b"add" => true,
+            b"-" | b"remove" => false,
+            _ => return Err(format!("the row {:?} does not start with `+,` or `-,`", shown())),
+        };
+        let (least, found) = (3 + type_names.len(), row.used_len());
+        let expected = least + usize::from(weight_type.is_some());
+        if let Some(column) = row.stray_quote {
+            return Err(RowProblem::StrayQuote { row: shown(), column: column + 1 }.to_string());
+        } else if found != expected && (adds || found != least) {
+            return Err(RowProblem::FieldCount { row: shown(), found, expected }.to_string());
+        }
+
+        let cell = |column: usize| Cell::Untyped(row.field(column));
+        let bad = |column, name, expected| cell(column).problem(column, name, expected).to_string();
+        for (column, name) in [(1, "src"), (2, "dst")] {
+            cell(column).id().map_err(|expected| bad(column, name, expected))?;
+        }
+        let weight =
+            weight_type.filter(|_| adds).map_or(Ok(0), |stored_as| cell(3).weight(stored_as));
+        let weight = weight.map_err(|expected| bad(3, "weight", expected))?;
+        let named: Vec<_> =
+            (found - type_names.len()..found).map(|at| row.field(at).to_vec()).collect();
+        let &edge_type = types.get(&named).ok_or_else(|| {
+            format!("the row {:?} has a type that the graph has not; `update` can add one", shown())
+        })?;
+        let ends = [1, 2].map(|column| row.field(column).to_vec());
+        Ok(Some(Line::Change(Change { ends, edge_type, added: adds.then_some(weight) })))
+    }
+
+    fn bad(&self, problem: impl ToString) -> InputError {
+        let weight = self.columns.weight_type.map(|_| "weight");
+        let names =
+            ["+", "src", "dst"].into_iter().chain(weight).chain(self.columns.type_names.clone());
+        InputError::BadChange {
+            path: self.name.clone(),
+            line: self.line,
+            problem: problem.to_string(),
+            form: Vec::from_iter(names).join(","),
+        }
+    }
+}
+
+impl Iterator for Feed {
+    type Item = Result<Line, InputError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}
