@@ -2,8 +2,9 @@
 //! clusters, and with the same bytes on all of them.
 //!
 //! A [`Job`] says what to compute and a [`Config`] where. [`run`] builds the graph, a [`Runner`]
-//! does so with progress and a way to stop, and [`Graph`] opens the result. [`sparse`] has the
-//! operators on matrices in memory, and [`step`] has them as stages of a job.
+//! does so with progress and a way to stop, and [`Graph`] opens the result. [`update`] and
+//! [`compact`] keep it current. [`sparse`] has the operators on matrices in memory, and [`step`] has
+//! them as stages of a job.
 //!
 //! ```
 //! use graphmill::{Config, Graph, Job};

@@ -76,7 +76,7 @@ enum Command {
         #[command(flatten)]
         place: flags::PlaceFlags,
     },
-    /// Drop a graph's old generations
+    /// Drop a graph's old generations, and on request rebalance and renumber it
     Compact(compact::Compact),
     /// Write a test graph
     #[command(subcommand)]

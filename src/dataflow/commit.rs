@@ -62,15 +62,17 @@ pub fn find_staged_folder<P>(worker: &mut Worker<P>, output: &Path) -> Result<Pa
     Ok(folder)
 }
 
-/// Checksums the parts that `manifest` describes and some `other` files, and lists them in it.
-/// Returns how many bytes this worker read.
+/// Checksums the parts of `manifest` that list no files yet, and some `other` files, and lists
+/// them in it. Returns how many bytes this worker read.
 pub fn seal<P>(
     worker: &mut Worker<P>,
     manifest: &mut Manifest,
     folder: &Path,
     other: impl IntoIterator<Item = (Option<usize>, String)>,
 ) -> Result<u64> {
-    let files: Vec<_> = manifest.files_of_parts().chain(other).collect();
+    let is_new = |part: &usize| manifest.parts[*part].files.is_empty();
+    let of_parts = manifest.files_of_parts().filter(|(part, _)| part.as_ref().is_some_and(is_new));
+    let files: Vec<_> = of_parts.chain(other).collect();
     let bytes = add_files(worker, manifest, folder, &files)?;
     if worker.peers.index == 0 {
         manifest.check().map_err(|problem| Error::Bug { message: problem.into() })?;

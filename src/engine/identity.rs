@@ -84,6 +84,10 @@ pub fn of_update(changes: &Changes, plan: &UpdatePlan) -> Result<Aspects> {
     ]))
 }
 
+pub fn of_renumbering(graph: &Graph) -> Aspects {
+    Aspects::from([("inputs".into(), of_graph(graph))])
+}
+
 fn of_graph(graph: &Graph) -> String {
     let manifest = xxh3_64(json!(graph.manifest()).to_string().as_bytes());
     format!("the graph with manifest {manifest:016x}")

@@ -25,6 +25,9 @@ pub enum Task {
         changes: Box<Changes>,
         followed: Option<String>,
     },
+    Renumber {
+        graph: PathBuf,
+    },
 }
 
 /// A task, checked against its inputs.
@@ -33,6 +36,7 @@ pub enum Planned {
     Steps(Box<Program>),
     Export(Box<ExportPlan>),
     Update(Box<UpdatePlan>),
+    Renumber(Box<Graph>),
 }
 
 impl Task {
@@ -41,7 +45,7 @@ impl Task {
         match self {
             Task::Build(job) => job.check(),
             Task::Export { export, .. } => Ok(&export.path),
-            Task::Update { graph, .. } => Ok(graph),
+            Task::Update { graph, .. } | Task::Renumber { graph } => Ok(graph),
         }
     }
 
@@ -54,7 +58,7 @@ impl Task {
                 (Contents::Graph { parts }, job.output.overwrite)
             }
             Task::Export { export, .. } => (Contents::Export, export.overwrite),
-            Task::Update { .. } => (Contents::Generation, true),
+            Task::Update { .. } | Task::Renumber { .. } => (Contents::Generation, true),
         };
         Staging::begin(self.output()?, overwrite, contents)
     }
@@ -83,6 +87,12 @@ impl Task {
                 let aspects = identity::of_export(&graph, export);
                 (Planned::Export(Box::new(ExportPlan::new(graph, export.clone())?)), aspects)
             }
+            Task::Renumber { graph } => {
+                let graph = Graph::open(graph)?;
+                dataflow::require_updatable(&graph)?;
+                let aspects = identity::of_renumbering(&graph);
+                (Planned::Renumber(Box::new(graph)), aspects)
+            }
             Task::Update { graph, changes, followed } => {
                 let plan = UpdatePlan::new(Graph::open(graph)?, changes, followed.clone(), stdin)?;
                 let aspects = with_aspects.then(|| identity::of_update(changes, &plan));
@@ -98,7 +108,7 @@ impl Planned {
         match self {
             Planned::Build(plan) => Some(plan),
             Planned::Steps(program) => program.build(),
-            Planned::Export(_) | Planned::Update(_) => None,
+            Planned::Export(_) | Planned::Update(_) | Planned::Renumber(_) => None,
         }
     }
 
@@ -108,6 +118,7 @@ impl Planned {
             Planned::Build(plan) => Some(plan.sources.estimated_rows()),
             Planned::Steps(program) => Some(program.estimated_rows()),
             Planned::Update(plan) => plan.sides().map(|side| side.sources.estimated_rows()).max(),
+            Planned::Renumber(graph) => Some(graph.manifest().num_edges),
             Planned::Export(_) => None,
         }
     }
@@ -117,8 +128,10 @@ impl Planned {
         match self {
             Planned::Build(plan) => plan.sources.warnings(),
             Planned::Steps(program) => program.warnings(),
-            Planned::Update(plan) => plan.sides().flat_map(|side| side.sources.warnings()).collect(),
-            Planned::Export(_) => Vec::new(),
+            Planned::Update(plan) => {
+                plan.sides().flat_map(|side| side.sources.warnings()).collect()
+            }
+            Planned::Export(_) | Planned::Renumber(_) => Vec::new(),
         }
     }
 
@@ -128,6 +141,7 @@ impl Planned {
             Planned::Steps(program) => crew.execute(&**program, steps::run),
             Planned::Export(plan) => crew.execute(&**plan, dataflow::export),
             Planned::Update(plan) => crew.execute(&**plan, dataflow::update),
+            Planned::Renumber(graph) => crew.execute(&**graph, dataflow::renumber),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Changes a stored graph: by an update, or by dropping its old generations.
+//! Changes a stored graph: by an update, by renumbering it, or by dropping its old generations.
 
 use std::path::Path;
 
@@ -53,5 +53,12 @@ impl Runner {
     ) -> Result<Summary> {
         let (graph, changes) = (graph.as_ref().into(), Box::new(changes.clone()));
         self.perform(&Task::Update { graph, changes, followed: None }, config)
+    }
+
+    /// Balances the parts of the graph in the folder `graph` and numbers its nodes as a build would,
+    /// in a new generation. [`StoredUpdate::new_numbers`](crate::StoredUpdate::new_numbers) names
+    /// the map. In a cluster, every rank makes this call.
+    pub fn renumber(&self, graph: impl AsRef<Path>, config: &Config) -> Result<Summary> {
+        self.perform(&Task::Renumber { graph: graph.as_ref().into() }, config)
     }
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::file::{self, any_case};
+use super::file::{self, Origin};
 use super::{Masks, Missing, NodeTable};
 use crate::Result;
-use crate::formats::{Input, STDIN};
+use crate::formats::{Input, STDIN, any_case};
 
 /// What an update does to a graph: the contents of a changes file. With the graph, it alone decides
 /// the bytes of the next generation.
@@ -33,7 +33,8 @@ pub struct Changes {
 impl Changes {
     /// Reads a changes file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Changes> {
-        let (mut changes, folder): (Changes, _) = file::read(path.as_ref())?;
+        let (mut changes, folder): (Changes, _) =
+            (Origin::read(path.as_ref())?.parse()?, file::folder_of(path.as_ref()));
         for path in changes.paths_mut().filter(|path| *path != Path::new(STDIN)) {
             *path = folder.join(&path);
         }

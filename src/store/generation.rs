@@ -51,9 +51,19 @@ pub struct StoredUpdate {
     pub node_tables: Vec<JoinAccounting>,
     /// The parts that changed.
     pub parts_written: u64,
+    /// If it renumbered the nodes: the array of each one's new number, by its old one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_numbers: Option<String>,
     /// The last file of a followed folder whose changes the graph holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub followed: Option<String>,
+}
+
+impl StoredUpdate {
+    /// The folder of the files that it wrote, within the graph's.
+    pub(crate) fn folder(&self) -> String {
+        folder_name(self.generation)
+    }
 }
 
 /// What dropping old generations did.
@@ -67,9 +77,20 @@ pub struct Dropped {
 }
 
 impl Manifest {
-    /// How many updates the graph has had since it was built or renumbered.
+    /// How many times the graph has been updated or renumbered.
     pub fn generation(&self) -> u64 {
         self.update.as_ref().map_or(0, |update| update.generation)
+    }
+
+    /// The record of the next generation, before anything has been done.
+    pub(crate) fn next_update(&self) -> StoredUpdate {
+        let followed = self.followed().map(String::from);
+        StoredUpdate { generation: self.generation() + 1, followed, ..StoredUpdate::default() }
+    }
+
+    /// The last file of a followed folder whose changes the graph holds.
+    pub(crate) fn followed(&self) -> Option<&str> {
+        self.update.as_ref()?.followed.as_deref()
     }
 
     /// The type of the weights that added edges come with. A count of duplicates is not given.

@@ -64,6 +64,21 @@ fn same_as_cpu(sandbox: &Sandbox, flags: &str, settings: Settings) -> serde_json
 }
 
 #[test]
+fn an_update_gives_the_cpus_bytes_on_the_standin() {
+    let sandbox = graph(2000, long);
+    sandbox.write("old.csv", format!("src,dst,weight\n{},{},1\n", long(0), long(1)));
+    for device in ["cpu", "cuda"] {
+        sandbox.run(&format!("build old.csv -o {device} --parts 3 --partition hash"));
+        let changes = "--remove old.csv --add edges.csv --workers 2";
+        let mut command = sandbox.command(&format!("update {device} {changes} --device {device}"));
+        Ended::from(command.env("LD_LIBRARY_PATH", &*STANDIN_FOLDER).output().unwrap()).succeeded();
+    }
+    assert_eq!(sandbox.digest("cuda"), sandbox.digest("cpu"));
+    let launches = &sandbox.json("cuda/run.json")["kernel_launches"];
+    assert!(launches["reindex"].as_u64() > Some(0) && launches["hash"].as_u64() > Some(0));
+}
+
+#[test]
 fn every_kind_of_id_gives_the_cpus_bytes() {
     for name in [small, long, text] {
         let sandbox = graph(3000, name);

@@ -10,7 +10,7 @@ use crate::support::{Ended, Sandbox};
 #[test]
 fn every_stored_fixture_opens_whole() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    for name in ["v1-plain", "v1-typed"] {
+    for name in ["v1-plain", "v1-typed", "v1-updated"] {
         let (sandbox, graph) = (Sandbox::new(), fixtures.join(name));
         let run = |arguments: &str| {
             Ended::from(sandbox.command(arguments).arg(&graph).output().unwrap()).succeeded()

@@ -40,6 +40,7 @@ use program::PlannedStep;
 pub use program::{Program, Start};
 use sharded::Sharded;
 use workspace::Workspace;
+pub use workspace::verified;
 
 use super::{Stage, Summary, commit};
 use crate::job::step::Step;

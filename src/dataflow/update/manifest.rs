@@ -14,11 +14,8 @@ use crate::{Error, Result};
 /// The stored manifest as that of the next generation, with the nodes and edge types that it adds.
 pub fn grown(plan: &UpdatePlan, additions: Option<(&Side, &NewNodes)>) -> Result<Manifest> {
     let mut next = plan.graph.manifest().clone();
-    let mut update = StoredUpdate {
-        generation: next.generation() + 1,
-        followed: plan.followed.clone().or(next.update.take().and_then(|last| last.followed)),
-        ..StoredUpdate::default()
-    };
+    let mut update = next.next_update();
+    update.followed = plan.followed.clone().or(update.followed);
     if let Some((side, NewNodes { nodes, rows_ignored })) = additions {
         add_edge_types(&mut next, &side.shard.input.edge_types.all)?;
         for (index, part) in next.parts.iter_mut().enumerate() {

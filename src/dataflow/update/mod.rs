@@ -13,6 +13,7 @@ mod homes;
 mod manifest;
 mod new_nodes;
 mod plan;
+mod renumber;
 mod rewrite;
 mod splice;
 
@@ -21,15 +22,16 @@ use std::path::Path;
 pub use homes::{Loads, Ranges};
 pub use new_nodes::misfit;
 pub use plan::{UpdatePlan, require_updatable};
+pub use renumber::renumber;
 
 use self::changes::Side;
 use self::new_nodes::NewNodes;
 use self::rewrite::Generation;
 use super::{Stage, Summary, Worker, commit, lookup, read};
+use crate::Result;
 use crate::job::Plan;
 use crate::memory::Spool;
 use crate::store::{FileWriter, Manifest, Numbering, REJECTED_FILE};
-use crate::{Error, Result};
 
 type Updater<'a> = Worker<'a, UpdatePlan>;
 
@@ -64,14 +66,7 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     worker.stage(Stage::Commit, |worker| {
         // This is where the workers wait for each other's writes.
         worker.peers.gather(&())?;
-        let is_new = |part: &usize| rewritten.binary_search(part).is_ok();
-        let of_parts = next.files_of_parts().filter(|(part, _)| part.as_ref().is_some_and(is_new));
-        let files: Vec<_> = of_parts.chain(rejected.map(|name| (None, name))).collect();
-        let bytes = commit::add_files(worker, &mut next, &folder, &files)?;
-        if worker.peers.index == 0 {
-            next.check().map_err(|problem| Error::Bug { message: problem.into() })?;
-        }
-        Ok(((), bytes))
+        Ok(((), commit::seal(worker, &mut next, &folder, rejected.map(|name| (None, name)))?))
     })?;
     let run = commit::record(worker, columns, warnings)?;
     commit::conclude(worker, |staging| staging.commit_generation(&next, &run))?;

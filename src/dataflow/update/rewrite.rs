@@ -141,7 +141,7 @@ impl Rewrite<'_> {
         }
         let (graph, edges) = (&self.plan.graph, self.stored.num_edges);
         let by_type = graph.count_types(self.stored, edges)?;
-        let stored_rows = stored.types.iter().filter_map(|&index| by_type.get(index)).sum();
+        let stored_rows = stored.rows_among(&by_type);
         let types = Arrays::of(graph.manifest(), graph.directions()[0]).edge_types;
         let mut types = types.map(|array| graph.array(self.stored, array, edges, 0)).transpose()?;
         let mut rows_among = |edges: u64| -> Result<u64> {

@@ -251,7 +251,7 @@ impl Live {
 
     fn of_generation(&self, event: Event) -> Event {
         let manifest = self.base.manifest();
-        let file = manifest.update.as_ref().and_then(|update| update.followed.clone());
+        let file = manifest.followed().map(String::from);
         Event { generation: Some(manifest.generation()), file, ..event }
     }
 

@@ -69,7 +69,7 @@ impl Source {
             path: follow.source.clone(),
             columns,
             once: follow.once,
-            position: manifest.update.as_ref().and_then(|update| update.followed.clone()),
+            position: manifest.followed().map(String::from),
             behind: 0,
             ahead: BTreeSet::new(),
         }))

@@ -57,9 +57,15 @@ fn updated_shop(place: &str) -> Sandbox {
 fn each_new_node_and_edge_gets_its_own_features_and_the_stored_keep_theirs() {
     let sandbox = updated_shop("--workers 1");
     assert_eq!(sandbox.digest("g"), updated_shop("--workers 3").digest("g"));
+    assert_eq!(sandbox.json("g/manifest.json")["update"]["node_rows_ignored"], 1);
+    check_features(&sandbox);
+    sandbox.run("compact g --renumber");
+    check_features(&sandbox);
+}
+
+fn check_features(sandbox: &Sandbox) {
     let folder = sandbox.path("g");
     let stored = Stored::open(&folder);
-    assert_eq!(stored.manifest["update"]["node_rows_ignored"], 1);
     let (ids, types) = (stored.nodes(), stored.node_types());
     let id = |number: u64| ids[number as usize].0.parse::<f64>().unwrap();
     let of_type = |wanted| -> Vec<f64> {
@@ -68,14 +74,14 @@ fn each_new_node_and_edge_gets_its_own_features_and_the_stored_keep_theirs() {
     };
 
     let (users, items) = (of_type(0), of_type(1));
-    let ages = values(&sandbox, "node.user.age.npy");
+    let ages = values(sandbox, "node.user.age.npy");
     assert_eq!(ages, Vec::from_iter(users.iter().map(|id| 10.0 * id)));
     let classes = &stored.manifest["features"][1]["classes"];
     assert_eq!(*classes, serde_json::json!(["gold", "tin", "bronze"]));
     let tiers = users.iter().map(|&id| [0.0, 1.0, 1.0, 0.0, 2.0, 1.0][id as usize - 1]);
-    assert_eq!(values(&sandbox, "node.user.tier.npy"), Vec::from_iter(tiers));
+    assert_eq!(values(sandbox, "node.user.tier.npy"), Vec::from_iter(tiers));
     let trained = items.iter().map(|&id| f64::from(id <= 4.0));
-    assert_eq!(values(&sandbox, "node.item.train_mask.npy"), Vec::from_iter(trained));
+    assert_eq!(values(sandbox, "node.item.train_mask.npy"), Vec::from_iter(trained));
 
     let price = |(src, dst, ..): Entry| match [src, dst].map(|end: u64| types[end as usize]) {
         [0, 1] => Some((10.0 * id(src) + id(dst)) / 10.0),
@@ -84,7 +90,7 @@ fn each_new_node_and_edge_gets_its_own_features_and_the_stored_keep_theirs() {
     };
     let prices: Vec<_> = stored.entries("csr").into_iter().filter_map(price).collect();
     assert_eq!(prices.len(), 14);
-    assert_eq!(values(&sandbox, "edge.user.buys.item.price.npy"), prices);
+    assert_eq!(values(sandbox, "edge.user.buys.item.price.npy"), prices);
 }
 
 #[test]

@@ -140,13 +140,15 @@ fn a_folders_changes_are_applied_exactly_once_across_kills() {
         sandbox.run(follow);
         assert_eq!(dumped(&sandbox, "g"), [format!("a,b,{}.0", 3 * (round + 1))], "{point}");
     }
-    // An update in between keeps the position, and old generations have been dropped.
+    let generations = sandbox.list("g").into_iter().filter(|name| name.starts_with("gen-"));
+    assert_eq!(generations.count(), 2, "all but one old generation have been dropped");
+    // Other writers keep the position.
     sandbox.run("update g --add old");
+    sandbox.run("compact g --renumber");
     sandbox.write("in/.5-0.csv.partial", "+,a,b,1\n");
     let again = sandbox.attempt(follow);
     assert!(again.stderr.contains("passing over 15 file(s)"), "{again:?}");
     assert_eq!(events(&again.succeeded()).len(), 1);
-    assert_eq!(sandbox.list("g").iter().filter(|name| name.starts_with("gen-")).count(), 3);
 }
 
 #[test]

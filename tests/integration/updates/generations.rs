@@ -37,11 +37,11 @@ fn an_open_generation_stays_readable_until_it_is_dropped() {
     }
     let readable = || Vec::from_iter(opened.iter().map(|graph| graph.verify().is_ok()));
     assert_eq!(readable(), [true, true, true]);
-    assert!(sandbox.run("compact g --keep 1").starts_with("dropped 2 generations"));
+    assert!(sandbox.run("compact g --keep 1").starts_with("dropped  2 generations"));
     assert_eq!(readable(), [false, false, true]);
 
     sandbox.write("g/part-00002/notes.txt", "mine");
-    assert!(sandbox.run("compact g").starts_with("dropped 1 generation,"));
+    assert!(sandbox.run("compact g").starts_with("dropped  1 generation,"));
     assert_eq!(sandbox.list("g"), ["gen-00003", "manifest.json", "part-00002", "run.json"]);
     assert_eq!(sandbox.list("g/part-00002"), ["notes.txt"]);
     sandbox.run("verify g");

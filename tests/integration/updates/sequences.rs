@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::model::Model;
 use super::{dumped, with_files};
 use crate::random::{Random, named_edges};
-use crate::stored::Stored;
+use crate::stored::{Stored, numbers};
 use crate::support::Sandbox;
 
 #[test]
@@ -34,6 +34,16 @@ fn updates_equal_the_model_and_write_the_same_bytes_everywhere() {
             assert_eq!(sandbox.json("one/manifest.json")["update"]["removals_absent"], absent);
             assert_eq!(sandbox.digest("one"), sandbox.digest("many"), "seed {seed}: {place}");
         }
+        if seed % 2 == 0 {
+            for (graph, workers) in [("one", 1), ("many", 3)] {
+                sandbox.run(&format!("compact {graph} --renumber --workers {workers}"));
+            }
+            let renumbered = model.check(&sandbox, "one", true);
+            let map = numbers(&sandbox.path("one/gen-00004/new_numbers.npy")).unwrap();
+            let moved = map.into_iter().map(|number| &renumbered[number as usize].0);
+            assert!(moved.eq(nodes.iter().map(|(node, _)| node)), "seed {seed}: the map is wrong");
+            assert_eq!(sandbox.digest("one"), sandbox.digest("many"), "seed {seed}");
+        }
     }
 }
 
@@ -42,16 +52,33 @@ fn a_change_larger_than_the_memory_spills_and_gives_the_same_bytes() {
     let sandbox = with_files(&[("old.csv", &named_edges(20_000))]);
     let edge = |random: &mut Random| format!("n{},n{}", random.below(90_000), random.below(5_000));
     sandbox.write("new.csv", Random::new(2).csv(150_000, edge));
-    for (graph, memory) in [("roomy", "1GiB"), ("tight", "40MiB")] {
+    for (graph, memory) in [("roomy", "1GiB"), ("tight", "48MiB")] {
         sandbox.run(&format!("build old.csv -o {graph} --parts 3 --partition hash"));
         let flags = format!("--workers 1 --memory {memory}");
         sandbox.run(&format!("update {graph} --remove old.csv --add new.csv {flags}"));
     }
     let run = sandbox.json("tight/run.json");
     assert!(run["spilled_bytes"].as_u64() > Some(0), "{run}");
+    assert!(run["peak_memory_bytes"].as_u64() <= Some(48 << 20), "{run}");
     assert_eq!(sandbox.digest("roomy"), sandbox.digest("tight"));
     sandbox.run("build new.csv -o rebuilt");
     assert!(dumped(&sandbox, "tight") == dumped(&sandbox, "rebuilt"));
+}
+
+#[test]
+fn renumbering_gives_the_parts_of_a_rebuild() {
+    let old: String = (0..40).map(|node| format!("{node} {}\n", node / 2)).collect();
+    let new: String = (40..100).map(|node| format!("{node} {}\n", node / 3)).collect();
+    let sandbox = with_files(&[("old", &old), ("new", &new)]);
+    sandbox.run("build old -o g --parts 4");
+    sandbox.run("update g --add new");
+    assert!(sandbox.run("compact g --renumber").contains("g/gen-00002/new_numbers.npy"));
+    assert_eq!(sandbox.list("g"), ["gen-00002", "manifest.json", "run.json"]);
+    sandbox.run("build old new -o rebuilt --parts 4");
+    for part in ["part-00000", "part-00003"] {
+        let [ours, rebuilt] = ["g/gen-00002", "rebuilt"].map(|of| format!("{of}/{part}"));
+        assert_eq!(sandbox.digest(&ours), sandbox.digest(&rebuilt));
+    }
 }
 
 /// The part of each of some nodes.

@@ -60,10 +60,12 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
     let sandbox = with_files(&[
         ("plain", "src,dst,kind\na,b,x\nb,c,y\n"),
         ("weighted", "src,dst,weight\na,b,3e38\n"),
+        ("job.toml", "input.paths = ['weighted']\nstep = [{ op = 'top-k', k = 1 }]"),
     ]);
     sandbox.run("build plain -o p --partition hash");
     sandbox.run("build plain -o t --relation kind");
     sandbox.run("build weighted -o w --weight-type f32");
+    sandbox.run("run job.toml -o s");
     for (arguments, code, reason) in [
         ("p", 2, "no edges to add or remove"),
         ("nowhere --add plain", 1, "nowhere"),
@@ -71,6 +73,7 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
         ("p --add weighted --weight weight", 2, "takes no weights"),
         ("p --add plain --assignment weighted", 2, "no choice"),
         ("p --remove plain --node-table plain", 2, "adds no edges"),
+        ("s --add weighted", 2, "the step `top-k`"),
         ("t --add plain", 2, "--type"),
         ("t --add plain --type node:x:robot", 2, "no node type robot"),
         ("w --add plain", 2, "have none"),
@@ -78,5 +81,5 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
     ] {
         sandbox.attempt(&format!("update {arguments}")).failed(code, &[reason]);
     }
-    assert_eq!(sandbox.list(""), ["p", "plain", "t", "w", "weighted"]);
+    assert_eq!(sandbox.list(""), ["job.toml", "p", "plain", "s", "t", "w", "weighted"]);
 }
