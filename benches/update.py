@@ -115,7 +115,9 @@ def memory(_source: Path, _runs: int, scratch: Path) -> None:
 
 def main() -> None:
     cases = {case.__name__: case for case in (update, follow, memory)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--scale", type=int, default=21, help="16 << SCALE edges")
     parser.add_argument("--runs", type=int, default=3)
