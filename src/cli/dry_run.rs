@@ -32,7 +32,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
     let seat = Placement::from_environment(config)?.seat();
     let resources = Resources::claim(config, seat, program.estimated_rows())?;
     let mut fields = match &program.start {
-        Start::Build(plan) => build(plan, &output, config, seat, &resources)?,
+        Start::Build(plan) => build(plan, program.columns(), &output, config, seat, &resources)?,
         Start::Graph(graph) => {
             vec![("from", text::size_of_graph(graph.manifest())), ("output", output)]
         }
@@ -57,6 +57,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
 /// What building the first graph takes.
 fn build(
     plan: &Plan,
+    columns: String,
     output: &str,
     config: &Config,
     seat: Seat,
@@ -92,7 +93,7 @@ fn build(
                 text::count(rows, "row")
             ),
         ),
-        ("columns", plan.sources.columns()),
+        ("columns", columns),
         (
             "graph",
             format!(

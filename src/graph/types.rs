@@ -81,14 +81,13 @@ impl EdgeType {
     }
 
     fn is_called(&self, name: &str) -> bool {
-        let is_relation = |name: &str| self.is_pattern() || self.relation == name;
-        match name.parse::<EdgeType>() {
-            Ok(whole) if [&whole.src, &whole.dst] == [&self.src, &self.dst] => {
-                is_relation(&whole.relation[..])
-            }
-            Ok(_) => self.relation == name,
-            Err(_) => is_relation(name),
-        }
+        self.relation == name || name.parse().map_or(self.is_pattern(), |whole| self.may_be(&whole))
+    }
+
+    /// Whether the two are the same, but for any relation that a column is yet to name.
+    pub(crate) fn may_be(&self, other: &EdgeType) -> bool {
+        [&self.src, &self.dst] == [&other.src, &other.dst]
+            && (self.relation == other.relation || self.is_pattern() || other.is_pattern())
     }
 
     /// The places among `node_types` of the two ends of the type `at` a place among `all`.

@@ -335,6 +335,14 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// The places of its node types or of its edge types. An untyped graph has one of each.
+    pub(crate) fn types(&self, domain: Domain) -> Range<usize> {
+        0..match domain {
+            Domain::Node => self.node_types.len().max(1),
+            Domain::Edge => self.edge_types.len().max(1),
+        }
+    }
+
     /// The node types of an edge type's two ends, by their places.
     pub(crate) fn ends_of(&self, edge_type: usize) -> [usize; 2] {
         EdgeType::ends(&self.edge_types, edge_type, &self.node_types)

@@ -4,15 +4,13 @@ use super::table::Table;
 use super::tiles::tile_ranges;
 use super::{Sharded, Worker, Workspace};
 use crate::Result;
+use crate::dataflow::rows::Rows;
 use crate::memory::{Column, Spool, SpoolWriter};
 use crate::sparse::{BinaryOp, Coo, Reduce, Reducer, Tensor};
 use crate::store::{ColumnType, Direction};
 
 pub fn write(worker: &mut Worker, graph: &Sharded, space: &mut Workspace) -> Result<()> {
-    let (every_type, types) = (graph.choose(&[])?, &graph.manifest.node_types);
-    let into = degrees(worker, graph, Direction::In, &every_type, None)?;
-    let out = degrees(worker, graph, Direction::Out, &every_type, None)?;
-    let mut both = [into, out].map(|degrees| worker.in_order(degrees, 2));
+    let (mut both, types) = (in_and_out(worker, graph)?, &graph.manifest.node_types);
     let mut table = Table::new(worker, graph)
         .column("id", Some(graph.manifest.id_type))
         .column("type", (types.len() > 1).then_some(ColumnType::Text))
@@ -28,6 +26,14 @@ pub fn write(worker: &mut Worker, graph: &Sharded, space: &mut Workspace) -> Res
         })
     })?;
     table.write(worker, space)
+}
+
+/// The [`degrees`] of our nodes both ways, by all their edges.
+pub fn in_and_out<'a>(worker: &mut Worker<'a>, graph: &Sharded) -> Result<[Rows<'a>; 2]> {
+    let every_type = graph.choose(&[])?;
+    let into = degrees(worker, graph, Direction::In, &every_type, None)?;
+    let out = degrees(worker, graph, Direction::Out, &every_type, None)?;
+    Ok([into, out].map(|degrees| worker.in_order(degrees, 2)))
 }
 
 /// A row for each of our nodes, with the bits of an `f64`: the number of its edges of the `followed`

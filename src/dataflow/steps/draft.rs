@@ -188,7 +188,7 @@ impl Draft {
             let is_first = std::mem::replace(&mut new.order, direction) == direction;
             let map = if is_first { edge_map.clone() } else { self.edge_map(worker, &new)? };
             let Some(array) = Arrays::of(new.manifest, direction).edge_ids else { continue };
-            let all = (0..new.manifest.edge_types.len().max(1)).collect();
+            let all = new.manifest.types(Domain::Edge).collect();
             let ids = StoredFeature::new("", "", Domain::Edge, all, Dtype::I64);
             let ids = StoredFeature { file: array.file.into(), ..ids };
             carry(worker, &new, &ids, self.edge_ids.clone(), map)?;

@@ -8,7 +8,7 @@ use crate::job::step::Hash;
 use crate::memory::SpoolWriter;
 use crate::ops::hash_id;
 use crate::sparse::{Tensor, hash_rows};
-use crate::store::{Domain, StoredFeature};
+use crate::store::StoredFeature;
 
 /// The most words that a batch's rows and hashes take.
 const BATCH_WORDS: usize = 1 << 17;
@@ -47,8 +47,9 @@ pub fn hash(worker: &mut Worker, graph: &Sharded, step: &Hash) -> Result<Vec<Sto
             hashed.extend(buckets)?;
         }
     }
-    let named = [graph.manifest.node_types.len(), graph.manifest.edge_types.len()];
-    let types = (0..named[usize::from(step.of == Domain::Edge)].max(1))
+    let types = graph
+        .manifest
+        .types(step.of)
         .filter(|&at| features.iter().all(|arrays| arrays.iter().any(|it| it.covers(step.of, at))));
     let (stored, hashed) = (
         graph.new_features(&step.name, step.of, types, Dtype::I64, &[step.seeds]),

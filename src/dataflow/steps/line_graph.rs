@@ -8,7 +8,7 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::adjacency::{EdgeRow, Neighbors};
-use super::degrees::degrees;
+use super::degrees::in_and_out;
 use super::feature::require_same_classes;
 use super::table::Table;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
@@ -60,10 +60,7 @@ pub fn line_graph(
 
 /// Refuses a line graph whose edges could not all be spilled and stored.
 fn require_room(worker: &mut Worker, graph: &Sharded, output: &Path) -> Result<()> {
-    let every_type = graph.choose(&[])?;
-    let into = degrees(worker, graph, Direction::In, &every_type, None)?;
-    let out = degrees(worker, graph, Direction::Out, &every_type, None)?;
-    let (mut into, mut out, mut ours) = (worker.in_order(into, 2), worker.in_order(out, 2), 0.0);
+    let ([mut into, mut out], mut ours) = (in_and_out(worker, graph)?, 0.0);
     while let (Some(into), Some(out)) = (into.next()?, out.next()?) {
         ours += f64::from_bits(into[1]) * f64::from_bits(out[1]);
     }

@@ -124,7 +124,11 @@ pub fn select(
             }
         }
     }
-    chosen.finish()
+    let chosen = chosen.finish()?;
+    if worker.peers.place_of(chosen.len::<u64>())?.1 == 0 && worker.peers.index == 0 {
+        worker.context.progress.warn("a step's `nodes` are none at all");
+    }
+    Ok(chosen)
 }
 
 impl Nodes {

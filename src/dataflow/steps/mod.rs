@@ -100,7 +100,7 @@ fn take(
         graph = workspace.own(worker, graph)?;
     }
     let outcome = apply(worker, &Sharded::new(worker, &graph), planned, workspace);
-    match outcome.map_err(|error| planned.blame(error))? {
+    match outcome.map_err(|error| program::blame(&planned.name, error))? {
         Outcome::Same => {}
         Outcome::Features(added) => graph.manifest_mut().features.extend(added),
         Outcome::Graph(new) => workspace.discard(worker, std::mem::replace(&mut graph, *new))?,

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::dataflow::nodes::owner;
 use crate::dataflow::rows::Rows;
 use crate::formats::Input;
-use crate::graph::starts;
+use crate::graph::{EdgeType, starts};
 use crate::job::Plan;
 use crate::job::step::{FindEdges, Remove};
 use crate::memory::SpoolWriter;
@@ -20,6 +20,9 @@ use crate::store::{ColumnType, Graph, push_stored_form};
 
 /// A pair is its row, its column and its place in the list.
 const PAIR_WIDTH: usize = 3;
+
+/// The place of a pair that is only the reverse of a listed one.
+const MIRRORED: u64 = u64::MAX;
 
 /// Listed pairs and stored edges as entries of one matrix. If the pairs name their types, a column
 /// is a neighbour and a type.
@@ -35,7 +38,7 @@ pub fn find(
     plan: &Plan,
     space: &mut Workspace,
 ) -> Result<()> {
-    let (list, matrix) = (List::read(worker, graph, plan)?, Matrix::new(graph, &step.pairs));
+    let (list, matrix) = (List::read(worker, graph, plan)?, Matrix::new(graph, &step.pairs, plan));
     let readers = starts(worker.peers.gather(&list.len::<2>())?);
     let first = readers[worker.peers.index];
     let pairs = matrix.pairs(worker, &list, first, false)?;
@@ -68,17 +71,29 @@ pub fn find(
     table.write(worker, space)
 }
 
-pub fn remove(
-    worker: &mut Worker,
+pub fn remove<'a>(
+    worker: &mut Worker<'a>,
     graph: &Sharded,
     step: &Remove,
     plan: &Plan,
     space: &mut Workspace,
 ) -> Result<Graph> {
-    let (list, matrix) = (List::read(worker, graph, plan)?, Matrix::new(graph, &step.pairs));
-    space.count("pairs", list.len::<2>());
-    let pairs = matrix.pairs(worker, &list, 0, graph.manifest.options.undirected)?;
-    let (edges, mut kept) = (matrix.edges(worker)?, SpoolWriter::new(&worker.scratch));
+    let (list, matrix) = (List::read(worker, graph, plan)?, Matrix::new(graph, &step.pairs, plan));
+    let pairs = matrix.pairs(worker, &list, 0, graph.manifest.options.undirected)?.into_spool()?;
+    let edges = matrix.edges(worker)?.into_spool()?;
+    let rows = |worker: &Worker<'a>| {
+        [(&pairs, PAIR_WIDTH), (&edges, EdgeRow::WIDTH)]
+            .map(|(rows, width)| worker.in_order(rows.clone(), width))
+    };
+    let ([listed, stored], mut found) = (rows(worker), 0);
+    matrix.look_up(worker, stored, listed, |pair, edge| {
+        found += u64::from(edge.is_some() && pair[2] != MIRRORED);
+        Ok(())
+    })?;
+    let absent = worker.peers.add_up(&[list.len::<2>(), found]).map(|sums| sums[0] - sums[1])?;
+    space.count("absent_pairs", if worker.peers.index == 0 { absent } else { 0 });
+
+    let ([pairs, edges], mut kept) = (rows(worker), SpoolWriter::new(&worker.scratch));
     matrix.look_up(worker, pairs, edges, |edge, pair| {
         let edge = EdgeRow::of(edge);
         let edge = EdgeRow { neighbor: edge.neighbor / matrix.types(), ..edge }.turned(graph.order);
@@ -88,8 +103,10 @@ pub fn remove(
 }
 
 impl<'s> Matrix<'s> {
-    fn new(graph: &'s Sharded, pairs: &Input) -> Self {
-        Matrix { graph, by_type: pairs.edge_type.is_some() || pairs.relation.is_some() }
+    fn new(graph: &'s Sharded, pairs: &Input, plan: &Plan) -> Self {
+        let has_relations =
+            plan.schema.edge_tables[0].edge_type.as_ref().is_some_and(EdgeType::is_pattern);
+        Matrix { graph, by_type: pairs.edge_type.is_some() || has_relations }
     }
 
     fn types(&self) -> u64 {
@@ -131,14 +148,17 @@ impl<'s> Matrix<'s> {
                 else {
                     return Ok(());
                 };
-                let ways = [([src, dst], edge_type), ([dst, src], reverses[edge_type])];
-                ways[..1 + usize::from(both_ways)].iter().try_for_each(|&(ends, edge_type)| {
-                    let [row, neighbor] = graph.order.orient(ends);
-                    outbox.extend(
-                        graph.nodes.owner(row),
-                        &[self.column(neighbor, edge_type as u64), row, place],
-                    )
-                })
+                let ways =
+                    [([src, dst], edge_type, place), ([dst, src], reverses[edge_type], MIRRORED)];
+                ways[..1 + usize::from(both_ways)].iter().try_for_each(
+                    |&(ends, edge_type, place)| {
+                        let [row, neighbor] = graph.order.orient(ends);
+                        outbox.extend(
+                            graph.nodes.owner(row),
+                            &[self.column(neighbor, edge_type as u64), row, place],
+                        )
+                    },
+                )
             })
         })?;
         let (mut by_column, mut by_row) =

@@ -10,6 +10,9 @@ use crate::job::{GraphOptions, Job, Plan};
 use crate::store::{Graph, Manifest};
 use crate::{Error, Result};
 
+/// The readers' advice names flags, which are for the job's own input.
+const AS_KEYS: &str = "a step takes its options as keys, as in `{ paths = [\"file.csv\"], header = true }`, with `id` for a list's column";
+
 /// What to compute.
 pub struct Program {
     pub start: Start,
@@ -26,7 +29,7 @@ pub enum Start {
 pub struct PlannedStep {
     pub step: Step,
     /// What messages call it.
-    name: String,
+    pub name: String,
     /// How to read its files, if it names any.
     pub table: Option<Plan>,
     /// The built graph that it names.
@@ -37,16 +40,16 @@ impl Program {
     /// `stdin` is a copy of standard input, if the job reads it.
     pub fn new(job: &Job, stdin: Option<&Path>) -> Result<Program> {
         let output = job.check()?.to_owned();
-        let (start, mut outline, rules) = match &job.from {
+        let (start, mut outline) = match &job.from {
             None => {
                 let plan = Plan::new(job, stdin)?;
                 let outline = Outline::of_plan(&plan);
-                (Start::Build(Box::new(plan)), outline, job.graph.clone())
+                (Start::Build(Box::new(plan)), outline)
             }
             Some(folder) => {
                 let graph = Graph::open(folder)?;
-                let (outline, rules) = (outline_of(graph.manifest()), rules_of(graph.manifest()));
-                (Start::Graph(Box::new(graph)), outline, rules)
+                let outline = outline_of(graph.manifest());
+                (Start::Graph(Box::new(graph)), outline)
             }
         };
         let mut steps = Vec::new();
@@ -59,8 +62,9 @@ impl Program {
                 help,
             };
             check_place(step, &job.steps[..index]).map_err(refuse)?;
-            let table = step.table(&outline, &rules).map_err(refuse)?;
-            let table = table.map(|table| table.plan(&outline)).transpose()?;
+            let table = step.table(&outline, &job.edge_inputs()).map_err(refuse)?;
+            let table = table.map(|table| table.plan(&outline));
+            let table = table.transpose().map_err(|error| blame(&name, error))?;
             let (other, other_outline) = match step {
                 Step::Union(Union { from, .. })
                 | Step::DisjointUnion(DisjointUnion { from, .. }) => {
@@ -86,7 +90,7 @@ impl Program {
 
     /// How it reads each of its tables.
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
-        self.build().into_iter().chain(self.steps.iter().filter_map(|step| step.table.as_ref()))
+        self.build().into_iter().chain(self.tables().map(|(_, plan)| plan))
     }
 
     /// The built graphs that it reads.
@@ -103,25 +107,30 @@ impl Program {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.plans().flat_map(|plan| plan.sources.warnings()).collect()
+        let own = self.build().into_iter().flat_map(|plan| plan.sources.warnings());
+        let of_steps = self.tables().flat_map(|(step, plan)| {
+            plan.sources
+                .warnings()
+                .into_iter()
+                .map(move |warning| format!("{step}: {warning}; {AS_KEYS}"))
+        });
+        own.chain(of_steps).collect()
     }
 
+    /// The columns that it reads edges and pairs from, in words.
     pub fn columns(&self) -> String {
-        self.build().map_or("those of the built graph".into(), |plan| plan.sources.columns())
+        let own = self.build().map_or("those of the built graph".into(), |it| it.sources.columns());
+        let of_edges = self.tables().filter(|(_, plan)| !plan.schema.edge_tables.is_empty());
+        of_edges
+            .fold(own, |all, (step, plan)| format!("{all}; in {step}: {}", plan.sources.columns()))
+    }
+
+    fn tables(&self) -> impl Iterator<Item = (&str, &Plan)> {
+        self.steps.iter().filter_map(|step| Some((&step.name[..], step.table.as_ref()?)))
     }
 }
 
 impl PlannedStep {
-    /// Puts its name on a failure of its own.
-    pub(super) fn blame(&self, error: Error) -> Error {
-        match error {
-            Error::StepFailed { problem, help, .. } => {
-                Error::StepFailed { step: self.name.clone(), problem, help }
-            }
-            other => other,
-        }
-    }
-
     /// What its workers send each other.
     pub fn exchanges(&self) -> &'static str {
         match self.step {
@@ -142,6 +151,19 @@ impl PlannedStep {
             Step::Tensor(_) => "entries by key",
         }
     }
+}
+
+/// Puts the name of a `step` on a failure of its own, or of its files.
+pub(super) fn blame(step: &str, error: Error) -> Error {
+    let (problem, help) = match error {
+        Error::StepFailed { problem, help, .. } => (problem, help),
+        Error::Input(error) => {
+            let help = error.help().into_iter().chain([AS_KEYS.into()]).collect::<Vec<_>>();
+            (error.to_string(), help.join("; "))
+        }
+        other => return other,
+    };
+    Error::StepFailed { step: step.into(), problem, help }
 }
 
 /// Checks a step against those `before` it.
@@ -171,6 +193,7 @@ fn outline_of(manifest: &Manifest) -> Outline {
         features: Vec::new(),
         has_edge_ids: manifest.options.edge_ids,
         parts: manifest.parts.len(),
+        rules: rules_of(manifest),
     };
     for feature in &manifest.features {
         let values = Values::new(feature.dtype, feature.len() as u64);

@@ -31,19 +31,22 @@ fn hops<T: Real>(
     source: &[&StoredFeature],
 ) -> Result<Vec<StoredFeature>> {
     let (followed, len) = (graph.choose(&step.edge_types)?, source[0].len());
-    let mut degrees_if = |is_needed: bool, direction| match is_needed {
-        true => degrees(worker, graph, direction, &followed, step.weights.as_deref()),
-        false => Ok(Spool::default()),
+    let (direction, weights) = (step.direction, step.weights.as_deref());
+    let gathering = match step.reduce {
+        Reduce::Sum => Spool::default(),
+        Reduce::Min | Reduce::Max => degrees(worker, graph, direction, &followed, None)?,
+        Reduce::Mean | Reduce::Symmetric => degrees(worker, graph, direction, &followed, weights)?,
     };
-    let gathering =
-        degrees_if(matches!(step.reduce, Reduce::Mean | Reduce::Symmetric), step.direction)?;
-    let sending = degrees_if(step.reduce == Reduce::Symmetric, step.direction.opposite())?;
+    let sending = match step.reduce {
+        Reduce::Symmetric => degrees(worker, graph, direction.opposite(), &followed, weights)?,
+        _ => Spool::default(),
+    };
 
-    let weights = step.weights.as_ref().map(|name| graph.edge_values(worker, name)).transpose()?;
+    let weights = weights.map(|name| graph.edge_values(worker, name)).transpose()?;
     let mut weigh =
         weights.map(|mut all| move |number, edge: &Edge| all.real(number, edge).map(f64::to_bits));
     let (row_bytes, self_loop) = (len * size_of::<T>(), step.self_loops.then_some(1f64.to_bits()));
-    let layout = Layout { direction: step.direction, followed: &followed, row_bytes, self_loop };
+    let layout = Layout { direction, followed: &followed, row_bytes, self_loop };
     let tiles = tiles(worker, graph, &layout, weigh.as_mut().map(|weigh| weigh as Valuer))?;
     let hop = Hop { step, len, tiles, gathering, sending };
 
@@ -52,7 +55,7 @@ fn hops<T: Real>(
     for number in 1..=step.hops {
         rows = hop.take::<T>(worker, rows)?;
         let Some((_, name)) = names.next_if(|&(hop, _)| hop == number) else { continue };
-        let types = 0..graph.manifest.node_types.len().max(1);
+        let types = graph.manifest.types(Domain::Node);
         for feature in graph.new_features(&name, Domain::Node, types, T::DTYPE, &source[0].shape) {
             let rows = worker.in_order(rows.clone(), Row::width(row_bytes));
             graph.write_feature(worker, &feature, rows)?;
@@ -106,16 +109,12 @@ impl Hop<'_> {
                 let degree = degrees.seek(node)?.map_or(0.0, |row| self.degree(row));
                 match self.step.reduce {
                     Reduce::Sum => {}
-                    Reduce::Mean if degree == 0.0 => values.fill(T::from(0.0)),
+                    _ if degree == 0.0 => values.fill(T::from(0.0)),
                     Reduce::Mean => {
                         values.iter_mut().for_each(|sum| *sum = *sum / T::nearest(degree))
                     }
                     Reduce::Symmetric => normalise(values, degree),
-                    Reduce::Min | Reduce::Max => {
-                        let unreached =
-                            values.iter_mut().filter(|value| **value == T::from(rule.start()));
-                        unreached.for_each(|value| *value = T::from(0.0));
-                    }
+                    Reduce::Min | Reduce::Max => {}
                 }
                 gathered.extend(row.fill(node, bytemuck::cast_slice(values)))?;
             }

@@ -1,12 +1,14 @@
 //! The steps that only rearrange what a graph has: transposing and repartitioning.
 
+use std::collections::BTreeMap;
+
 use super::adjacency::EdgeRow;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::graph::EdgeType;
 use crate::job::Partition;
 use crate::job::step::Repartition;
 use crate::memory::Spool;
-use crate::store::{Direction, Graph};
+use crate::store::{Direction, Graph, Part};
 use crate::{Error, Result, multilevel};
 
 pub fn transpose(worker: &mut Worker, graph: &Sharded, space: &mut Workspace) -> Result<Graph> {
@@ -57,6 +59,7 @@ pub fn repartition(
 impl Draft {
     /// Sets the number of parts, for [`Numbers::Fresh`].
     pub fn set_parts(&mut self, parts: usize) {
-        self.manifest.parts.resize(parts, self.manifest.parts[0].clone());
+        let blank = Part { files: BTreeMap::new(), ..self.manifest.parts[0].clone() };
+        self.manifest.parts = vec![blank; parts];
     }
 }

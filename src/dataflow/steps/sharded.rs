@@ -93,7 +93,7 @@ impl<'g> Sharded<'g> {
                     "check its spelling",
                 )
             })?;
-        Ok((0..self.manifest.edge_types.len().max(1)).map(|at| chosen.contains(&at)).collect())
+        Ok(self.manifest.types(Domain::Edge).map(|at| chosen.contains(&at)).collect())
     }
 
     /// The arrays of one feature: there is one for each node type or table of edges that has it.
@@ -179,7 +179,7 @@ impl<'g> Sharded<'g> {
         features: &[&StoredFeature],
         mut visit: impl FnMut(u64, &StoredFeature, &mut ArrayReader) -> Result<()>,
     ) -> Result<()> {
-        let types = 0..self.manifest.edge_types.len().max(1);
+        let types = self.manifest.types(Domain::Edge);
         let holder = |edge_type| features.iter().position(|it| it.covers(Domain::Edge, edge_type));
         let (holders, mut number) = (Vec::from_iter(types.map(holder)), self.edges.ours.start);
         for (_, part, positions) in self.stretches() {

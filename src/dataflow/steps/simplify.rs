@@ -37,7 +37,7 @@ pub fn simplify(
     draft.manifest.weight_type =
         are_counted.then_some(WeightType::I64).or(graph.manifest.weight_type);
     let counts = worker.route_rows(counts, 2, |number| graph.edges.owner(number))?.into_spool()?;
-    let types = 0..graph.manifest.edge_types.len().max(1);
+    let types = graph.manifest.types(Domain::Edge);
     let feature = graph.new_features(&step.counts, Domain::Edge, types, Dtype::I64, &[]).remove(0);
     draft.features.push((feature, counts));
     draft.store(worker, &space.next_folder(), Numbers::Kept)

@@ -46,7 +46,7 @@ pub fn union(
         let mut numbers = draft.node_shares.ours.clone();
         numbers
             .try_for_each(|number| marks.extend(&[number, (number >= ours.num_nodes).into()]))?;
-        let (marks, types) = (marks.finish()?, 0..ours.node_types.len().max(1));
+        let (marks, types) = (marks.finish()?, ours.types(Domain::Node));
         let features = graph.new_features(name, Domain::Node, types, Dtype::U8, &[]);
         draft.features.extend(features.into_iter().map(|feature| (feature, marks.clone())));
     }

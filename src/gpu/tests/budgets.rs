@@ -123,7 +123,7 @@ fn kernels_keep_to_their_budgets_on_the_standin() {
     exercise(&mut gpu).unwrap();
     exercise_library().unwrap();
     let library = shared_stream(Some(0)).unwrap();
-    let budgets = BUDGETS.map(|budget| (&gpu.stream, budget)).into_iter();
+    let budgets = BUDGETS.map(|budget| (&*gpu.stream, budget)).into_iter();
     let budgets = budgets.chain(LIBRARY_BUDGETS.map(|budget| (&*library, budget)));
     let mut blown = Vec::new();
     for (stream, (kernel, max_instructions, max_traffic, max_conflicts)) in budgets {

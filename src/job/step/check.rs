@@ -7,7 +7,7 @@ use super::*;
 use crate::formats::MAX_FEATURE_BYTES;
 use crate::graph::{Domain, Dtype, EdgeType, WeightType};
 use crate::job::schema::is_plain;
-use crate::job::{Duplicates, MAX_PARTS, Partition};
+use crate::job::{Duplicates, MAX_PARTS, Missing, Partition};
 use crate::multilevel;
 use crate::sparse::ALL;
 
@@ -40,7 +40,11 @@ fn within(key: &'static str, value: u64, most: u64) -> Checked {
     if (1..=most).contains(&value) {
         return Ok(());
     }
-    fault(key, format!("`{key}` must be from 1 to {most}, not {value}"), format!("set `{key}`"))
+    fault(
+        key,
+        format!("`{key}` must be from 1 to {most}, not {value}"),
+        format!("set `{key}` to such a number"),
+    )
 }
 
 /// Requires each fanout to be -1 or more, and all of them together to be within the limit.
@@ -80,7 +84,10 @@ impl Outline {
     /// Takes it through `step`. A union's is the `other` graph.
     pub fn apply(&mut self, step: &Step, other: Option<&Outline>) -> Checked {
         match step {
-            Step::Transpose(_) => self.edge_types.iter_mut().for_each(EdgeType::swap_ends),
+            Step::Transpose(_) => {
+                self.edge_types.iter_mut().for_each(EdgeType::swap_ends);
+                self.rules.bipartite = false;
+            }
             Step::Relabel(_) | Step::Remove(_) | Step::FindEdges(_) | Step::Degrees(_) => {}
             Step::Simplify(step) => self.simplify(step)?,
             Step::Subgraph(Subgraph { nodes }) | Step::Rows(Rows { nodes, .. }) => {
@@ -107,17 +114,24 @@ impl Outline {
             Step::Hash(step) => self.hash(step)?,
             Step::Tensor(step) => self.tensor(step)?,
         }
+        self.rules.undirected &=
+            !matches!(step, Step::TopK(_) | Step::Sample(_) | Step::LineGraph(_));
         Ok(())
     }
 
     fn simplify(&mut self, step: &Simplify) -> Checked {
         match step.duplicates {
+            _ if self.rules.duplicates != Duplicates::Keep => {
+                let help = "build it with `duplicates = \"keep\"` under [graph]";
+                return fault("op", "the graph's duplicates have merged already", help);
+            }
             Duplicates::Keep => {
                 return fault("duplicates", "`keep` would simplify nothing", "choose another rule");
             }
             Duplicates::Count => self.weight_type = Some(WeightType::I64),
             _ => {}
         }
+        self.rules.duplicates = step.duplicates;
         let all = self.all(Domain::Edge);
         self.store("counts", &step.counts, Domain::Edge, &all, Values::new(Dtype::I64, 1))
     }
@@ -143,12 +157,18 @@ impl Outline {
             let owner = other.in_words(theirs.domain, theirs.owner);
             let is_alike = |ours: &Outlined| {
                 (&ours.name, ours.values) == (&theirs.name, theirs.values)
-                    && self.in_words(ours.domain, ours.owner) == owner
+                    && ours.domain == theirs.domain
+                    && match (self.edge_types.get(ours.owner), other.edge_types.get(theirs.owner)) {
+                        (Some(a), Some(b)) if ours.domain == Domain::Edge => a.may_be(b),
+                        _ => self.in_words(ours.domain, ours.owner) == owner,
+                    }
             };
             if !self.features.iter().any(is_alike) {
                 return unlike(format!("has a feature {} of {owner} unlike any here", theirs.name));
             }
         }
+        self.rules.undirected &= other.rules.undirected;
+        self.rules.drop_self_loops &= other.rules.drop_self_loops;
         let added = other.edge_types.iter().filter(|theirs| !self.edge_types.contains(theirs));
         self.edge_types.extend(added.cloned().collect::<Vec<_>>());
         Ok(())
@@ -186,6 +206,7 @@ impl Outline {
         }
         (self.node_types, self.edge_types) = Default::default();
         (self.weight_type, self.has_edge_ids) = (None, false);
+        (self.rules.bipartite, self.rules.duplicates) = Default::default();
         Ok(())
     }
 
@@ -229,7 +250,11 @@ impl Outline {
             (self.edge_types("edge-types", &step.edge_types)?, self.all(Domain::Node));
         self.weights(&step.weights, &followed)?;
         let [_, sending] = step.direction.orient([0, 1]);
-        let senders = if step.self_loops { all.clone() } else { self.ends(&followed, sending) };
+        let senders = match step.missing {
+            Missing::Zero => BTreeSet::new(),
+            Missing::Fail if step.self_loops => all.clone(),
+            Missing::Fail => self.ends(&followed, sending),
+        };
         let values = self.numbers("feature", &step.feature, Domain::Node, &senders)?;
         let values = Values::new(Dtype::real_for([values.dtype]), values.len);
         step.stored_hops()
@@ -292,24 +317,21 @@ impl Outline {
             }
         }
         within("parts", step.parts.unwrap_or(self.parts) as u64, MAX_PARTS as u64)?;
-        step.values.iter().try_for_each(|name| self.edge_values("values", name, &all).map(drop))
+        let values = step.values.as_deref().or(self.weight_type.map(|_| WEIGHT));
+        values.map_or(Ok(()), |name| self.edge_values("values", name, &all).map(drop))
     }
 
     /// The place of a node type, which need not be named if there is only one.
     pub fn node_type(&self, key: &'static str, name: Option<&String>) -> Checked<usize> {
-        let known = self.node_types.join(", ");
+        let help = match self.node_types.join(", ") {
+            known if known.is_empty() => "the graph has no types".into(),
+            known => format!("choose one of {known}"),
+        };
         match (name, self.node_types.iter().position(|known| Some(known) == name)) {
             (_, Some(place)) => Ok(place),
             (None, _) if self.node_types.len() <= 1 => Ok(0),
-            (None, _) => fault(key, "the nodes need a `type`", format!("choose one of {known}")),
-            (Some(name), _) if known.is_empty() => {
-                fault(key, format!("there is no node type {name}"), "the graph has no types")
-            }
-            (Some(name), _) => fault(
-                key,
-                format!("there is no node type {name}"),
-                format!("choose one of {known}"),
-            ),
+            (None, _) => fault(key, "the nodes need a `type`", help),
+            (Some(name), _) => fault(key, format!("there is no node type {name}"), help),
         }
     }
 
@@ -343,7 +365,7 @@ impl Outline {
         let name = nodes.node_type.as_ref();
         let owner = name.map(|name| self.node_type("nodes", Some(name))).transpose()?;
         nodes.mask.iter().try_for_each(|mask| {
-            self.find("nodes", mask, Domain::Node, &BTreeSet::from_iter(owner))?;
+            self.numbers("nodes", mask, Domain::Node, &BTreeSet::from_iter(owner))?;
             self.integers("nodes", mask, Domain::Node, true)
         })
     }
@@ -380,7 +402,15 @@ impl Outline {
         };
         if let Some(&owner) = owners.difference(&self.owners(name, domain)).next() {
             let problem = format!("{} have no feature {name}", self.in_words(domain, owner));
-            return fault(key, problem, "give them one, or leave them out with `edge-types`");
+            return fault(
+                key,
+                problem,
+                if key == "feature" {
+                    "set `missing = \"zero\"`, or leave them out with `edge-types`"
+                } else {
+                    "give them one, or leave them out with `edge-types`"
+                },
+            );
         } else if self.named(name, domain).any(|other| other.values != first.values) {
             let problem = format!("the feature {name} is not alike in all types");
             return fault(key, problem, "give each the same `dtype` and length, or rename one");
@@ -459,7 +489,8 @@ impl Outline {
         let is_taken = |known: &Outlined| {
             known.domain == domain && known.name.to_lowercase() == name.to_lowercase()
         };
-        if self.features.iter().any(is_taken) {
+        let hides_weights = (domain, name) == (Domain::Edge, WEIGHT) && self.weight_type.is_some();
+        if hides_weights || self.features.iter().any(is_taken) {
             return fault(
                 key,
                 format!("there is a feature {name} already"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Direction;
 use crate::formats::any_case;
 use crate::graph::Domain;
-use crate::job::Duplicates;
+use crate::job::{Duplicates, Missing};
 
 /// Stores what each node gathers of a feature from its neighbours, over some hops.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,9 @@ pub struct Propagate {
     /// Scale what each edge carries by this: `weight`, or an edge feature. A degree is then
     /// their sum.
     pub weights: Option<String>,
+    /// What becomes of a node type that sends, but lacks the feature.
+    #[serde(deserialize_with = "any_case")]
+    pub missing: Missing,
     /// Also pass each node its own value, with weight 1.
     pub self_loops: bool,
     /// Store each hop's result, as SIGN needs, and not only the last.
@@ -44,6 +47,7 @@ impl Default for Propagate {
             hops: 1,
             reduce: Reduce::default(),
             weights: None,
+            missing: Missing::Fail,
             self_loops: false,
             every_hop: false,
             name: None,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::formats::Field;
 use crate::graph::{Domain, Dtype, EdgeType, WeightType};
-use crate::job::{MASKS, Plan, Purpose};
+use crate::job::{GraphOptions, MASKS, Plan, Purpose};
 
 /// A graph's types and features. Steps are checked against it, and change it as they will the graph.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub struct Outline {
     pub features: Vec<Outlined>,
     pub has_edge_ids: bool,
     pub parts: usize,
+    /// What the edges of a union are read under.
+    pub rules: GraphOptions,
 }
 
 /// A feature of one node type or one edge type.
@@ -54,6 +56,7 @@ impl Outline {
             features: Vec::new(),
             has_edge_ids: plan.edge_ids,
             parts: plan.parts,
+            rules: plan.graph.clone(),
         };
         for table in &schema.edge_tables {
             let first = outline.edge_types.len();

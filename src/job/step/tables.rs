@@ -3,7 +3,7 @@
 use super::check::{Fault, fault};
 use super::outline::Outline;
 use super::*;
-use crate::formats::{BadRows, Rest, STDIN, Sources};
+use crate::formats::{BadRows, Column, Rest, STDIN, Sources};
 use crate::graph::{Domain, EdgeType};
 use crate::job::{Duplicates, GraphOptions, Job, JoinedTable, NodeTable, Order, Plan, Schema};
 
@@ -11,34 +11,45 @@ use crate::job::{Duplicates, GraphOptions, Job, JoinedTable, NodeTable, Order, P
 pub enum Table {
     /// A list of nodes of the type at this place.
     Nodes(Box<NodeTable>, usize),
-    Edges(Box<Job>),
+    /// Ways to read it, of which the first that finds its columns holds.
+    Edges(Vec<Job>),
 }
 
+/// What the columns of a map are often called.
+const MAP_COLUMNS: [[&str; 2]; 2] = [["old", "new"], ["old_id", "new_id"]];
+
 impl Step {
-    /// Its table, if it has one. `rules` are those that the job's own input was read under.
-    pub(crate) fn table(
-        &self,
-        outline: &Outline,
-        rules: &GraphOptions,
-    ) -> Result<Option<Table>, Fault> {
+    /// Its table, if it has one. `own` are the job's own tables of edges.
+    pub(crate) fn table(&self, outline: &Outline, own: &[Input]) -> Result<Option<Table>, Fault> {
         if self.clone().paths_mut().iter().any(|path| path.as_os_str() == STDIN) {
             return fault("op", "a step cannot read standard input", "save it to a file");
         }
-        let (key, job) = match self {
+        let (key, given, mut ways) = match self {
             Step::Subgraph(Subgraph { nodes })
             | Step::Rows(Rows { nodes, .. })
             | Step::Minibatches(Minibatches { nodes, .. }) => return list(nodes, outline),
             Step::Remove(Remove { pairs }) | Step::FindEdges(FindEdges { pairs, .. }) => {
-                ("pairs", pairs_job(with_ends("pairs", pairs, outline)?))
+                let way = |pairs| with_ends("pairs", &pairs, outline).map(pairs_job);
+                ("pairs", pairs, Vec::from_iter(spellings(pairs, own, false).into_iter().map(way)))
             }
             Step::Relabel(Relabel { map, node_type, .. }) => {
                 let name = outline.node_types.get(outline.node_type("type", node_type.as_ref())?);
                 let edge_type = name.map(|name| EdgeType::new(name, "to", name));
-                ("map", pairs_job(Input { edge_type, relation: None, ..map.clone() }))
+                let usual = MAP_COLUMNS.map(|names| {
+                    let [src, dst] = names.map(|name| Some(Column::Name(name.into())));
+                    Input { src, dst, ..Input::default() }
+                });
+                let way = |map| {
+                    Ok(pairs_job(Input { edge_type: edge_type.clone(), relation: None, ..map }))
+                };
+                ("map", map, Vec::from_iter(spellings(map, &usual, false).into_iter().map(way)))
             }
             Step::Union(Union { input, from })
             | Step::DisjointUnion(DisjointUnion { input, from, .. }) => match from {
-                None => ("input", other_job(input, outline, rules)?),
+                None => {
+                    let ways = spellings(input, own, true).into_iter();
+                    ("input", input, Vec::from_iter(ways.map(|input| other_job(input, outline))))
+                }
                 Some(_) if *input == Input::default() => return Ok(None),
                 Some(_) => {
                     return fault(
@@ -50,25 +61,57 @@ impl Step {
             },
             _ => return Ok(None),
         };
-        if job.input.paths.is_empty() {
+        if given.paths.is_empty() {
             fault(
                 key,
                 format!("the step needs `{key}`"),
                 format!("name a file: `{key} = \"file.csv\"`"),
             )
-        } else if job.input.bad_rows == Some(BadRows::Skip) {
+        } else if given.bad_rows == Some(BadRows::Skip) {
             fault(key, "a step cannot skip bad rows", "build the file first, and export it clean")
+        } else if ways.iter().all(Result::is_err) {
+            ways.pop().transpose().map(|_| None)
         } else {
-            Ok(Some(Table::Edges(Box::new(job))))
+            Ok(Some(Table::Edges(ways.into_iter().flatten().collect())))
         }
     }
+}
+
+/// Ways to fill in the columns that `given` leaves open, in case its file names them as one of the
+/// `models` does, or has a column called `relation`. The last is to leave them open.
+fn spellings(given: &Input, models: &[Input], with_weights: bool) -> Vec<Input> {
+    let named = |column: &Option<Column>| column.clone().filter(|it| matches!(it, Column::Name(_)));
+    let relation = Input { relation: Some(Column::Name("relation".into())), ..Input::default() };
+    let mut ways = Vec::new();
+    for model in models.iter().chain([&relation]) {
+        let mut way = given.clone();
+        if (&given.src, &given.dst) == (&None, &None) {
+            (way.src, way.dst) = (named(&model.src), named(&model.dst));
+        }
+        way.weight =
+            way.weight.or(named(&model.weight).filter(|_| with_weights && !given.no_weights));
+        if given.edge_type.as_ref().is_none_or(EdgeType::is_pattern) {
+            ways.push(Input {
+                relation: way.relation.clone().or(named(&model.relation)),
+                ..way.clone()
+            });
+        }
+        ways.push(way);
+    }
+    ways.retain(|way| way != given);
+    ways.sort_by_key(|way| way.relation.is_none());
+    ways.into_iter().chain([given.clone()]).collect()
 }
 
 impl Table {
     /// Opens its files, which reads the start of each.
     pub fn plan(&self, outline: &Outline) -> crate::Result<Plan> {
         let (table, node_type) = match self {
-            Table::Edges(job) => return Plan::new(job, None),
+            Table::Edges(ways) => {
+                let (last, others) = ways.split_last().expect("there is a way");
+                let found = others.iter().find_map(|job| Plan::new(job, None).ok());
+                return found.map_or_else(|| Plan::new(last, None), Ok);
+            }
             Table::Nodes(table, node_type) => (table, *node_type as u8),
         };
         let rest = if table.id.is_some() { Rest::Ignored } else { Rest::Refused };
@@ -104,8 +147,15 @@ fn pairs_job(pairs: Input) -> Job {
 }
 
 /// Every row of the other graph stays an edge until it merges with this one's, in input order.
-fn other_job(input: &Input, outline: &Outline, rules: &GraphOptions) -> Result<Job, Fault> {
-    let mut input = input.clone();
+fn other_job(mut input: Input, outline: &Outline) -> Result<Job, Fault> {
+    let rules = &outline.rules;
+    if outline.node_types.is_empty() && input.relation.is_some() {
+        return fault(
+            "input",
+            "the other edges have relations, and the graph has none",
+            "leave `relation` out",
+        );
+    }
     if let ([only], None, None) = (&outline.edge_types[..], &input.edge_type, &input.relation) {
         input.edge_type = Some(only.clone()).filter(|only| !only.is_pattern());
     }
@@ -126,7 +176,7 @@ fn other_job(input: &Input, outline: &Outline, rules: &GraphOptions) -> Result<J
     input.weight_type =
         input.weight_type.or(outline.weight_type.filter(|_| duplicates == Duplicates::Keep));
     let mut job = job_of(input);
-    job.graph = GraphOptions { bipartite, duplicates, order: rules.order, ..rules.clone() };
+    job.graph = GraphOptions { bipartite, duplicates, ..rules.clone() };
     job.output.edge_ids = outline.has_edge_ids;
     Ok(job)
 }

@@ -7,7 +7,7 @@ fn a_mistake_is_shown_on_its_line_before_any_row_is_read() {
     let case = Case::multigraph();
     let edges = std::fs::read_to_string(case.sandbox.path("edges.csv")).unwrap();
     case.sandbox.write("edges.csv", edges + &"a,b,1,1,1.5\n".repeat(200_000) + "a bad row\n");
-    let mistakes: [(&str, &[&str]); 16] = [
+    let mistakes: [(&str, &[&str]); 18] = [
         ("op = 'topk'", &["op = 'topk'", "did you mean `top-k`"]),
         ("k = 3", &["needs an `op`"]),
         ("op = 'top-k'; k = 2; ascendng = true", &["| ascendng", "did you mean `ascending`"]),
@@ -25,6 +25,8 @@ fn a_mistake_is_shown_on_its_line_before_any_row_is_read() {
         ("op = 'hash'; buckets = 5; features = ['x']", &["| features", "not integers"]),
         ("op = 'tensor'; coords = ['src', 'minute']", &["| coords", "no edge feature minute"]),
         ("op = 'degrees'; name = '../up'", &["| name", "cannot be a name"]),
+        ("op = 'score'; src = 'x'; name = 'weight'", &["| name", "already"]),
+        ("op = 'rows'; nodes.mask = 'city'", &["| nodes", "holds labels"]),
         ("op = 'degrees'", &["earlier step's result"]),
         ("op = 'sample'; fanouts = { buys = 1 }", &["| fanouts", "no edges of the type buys"]),
     ];

@@ -53,7 +53,7 @@ fn relabel_merges_nodes_and_their_edges() {
 #[test]
 fn relabel_by_a_partial_map() {
     let case = Case::with("[graph]\ndrop-self-loops = true");
-    case.sandbox.write("map.csv", "src,dst\nn0,a\nn1,a\nn2,b\n");
+    case.sandbox.write("map.csv", "New,Old\na,n0\na,n1\nb,n2\n");
     let step = "op = 'relabel'; map = 'map.csv'";
     case.attempt(&[step]).failed(1, &["step 1 (relabel)", "lacks 37", "\"n10\"", "unmapped"]);
     let kept = case.run(&[&format!("{step}; unmapped = 'Keep'")]);
@@ -138,6 +138,7 @@ fn remove() {
         if options.contains("undirected") {
             (rows, cols) = ([&rows[..], &cols].concat(), [cols, rows].concat());
         }
+        assert_eq!(out.manifest["steps"][0]["counts"]["absent_pairs"], 2);
         let gone = case.base.matrix.get_data_and_indices(rows, cols).unwrap().data;
         assert_eq!(out.edges(), case.base.edges_at(picks(&case.base.matrix.remove(gone).unwrap())));
         assert_eq!((out.nodes(), &out.parts), (case.base.nodes(), &case.base.parts));
@@ -239,4 +240,20 @@ fn repartition_writes_what_a_build_would() {
     }
     let out = case.run(&["op = 'repartition'; partition = 'locality'; order = 'first-seen'"]);
     assert_eq!((out.edges(), out.nodes()), (case.base.edges(), case.base.nodes()));
+}
+
+#[test]
+fn a_union_is_read_under_the_rules_that_still_hold() {
+    let case = Case::with("[graph]\nundirected = true\nduplicates = 'keep'");
+    case.sandbox.write("more.csv", "src,dst\nnew,newer\n");
+    let steps = [
+        "op = 'sample'; fanout = 0",
+        "op = 'simplify'; duplicates = 'count'",
+        "op = 'union'; input = 'more.csv'",
+    ];
+    let out = case.run(&steps);
+    assert_eq!(
+        (out.matrix.nnz(), out.ends(0), out.arrays["weights"][0]),
+        (1, ["new", "newer"], 1.0)
+    );
 }

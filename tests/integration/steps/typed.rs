@@ -97,9 +97,9 @@ fn transposing_twice_changes_nothing() {
 #[test]
 fn pairs_with_a_relation_touch_only_that_one() {
     let case = shop();
-    case.sandbox.write("gone.csv", "src,dst,action\n0,0,views\n0,0,steals\n");
+    case.sandbox.write("gone.csv", "action,item,user\nviews,0,0\nsteals,0,0\n");
     case.attempt(&["op = 'remove'; pairs = 'gone.csv'"]).failed(2, &["do not say their type"]);
-    case.run(&["op = 'remove'; pairs = { paths = ['gone.csv'], type = 'user:*:item', relation = 'action' }"]);
+    case.run(&["op = 'remove'; pairs = { paths = ['gone.csv'], type = 'user:*:item' }"]);
     let (mut expected, is_gone) =
         (dump(&case, "base"), |line: &String| line.starts_with("0,0,") && line.contains("views"));
     assert_eq!(expected.extract_if(.., |line| is_gone(line)).count(), 1);
@@ -126,6 +126,8 @@ fn users_gather_the_prices_of_what_they_buy() {
     let case = shop();
     let step = "op = 'propagate'; feature = 'price'; direction = 'out'; reduce = 'max'";
     case.attempt(&[step]).failed(2, &["user nodes have no feature price", "edge-types"]);
+    let back = case.run(&[&format!("{step}; missing = 'zero'; hops = 2")]);
+    assert!(back.arrays["node.user.price_hop2"].iter().any(|&price| price > 0.0));
     let step = format!("{step}; edge-types = ['buys']");
     let out = case.run(&[
         &step,
@@ -157,4 +159,15 @@ fn a_union_adds_a_relation() {
     expected.sort();
     assert_eq!(dump(&case, "out"), expected);
     assert_eq!(out.arrays["edge.user.follows.user.since"].len(), 3);
+}
+
+#[test]
+fn triples_are_told_apart_by_their_relation_column() {
+    let sandbox = Sandbox::new();
+    sandbox.write("all.csv", "head,relation,tail\na,likes,b\na,hates,b\nb,likes,c\n");
+    sandbox.write("some.csv", "head,relation,tail\na,likes,b\nb,hates,c\n");
+    sandbox.run("build all.csv --relation relation -o built");
+    let case = Case::of(sandbox, "from = 'built'\n".into());
+    case.run(&["op = 'remove'; pairs = 'some.csv'"]);
+    assert_eq!(dump(&case, "out"), ["a,b,hates", "b,c,likes"]);
 }
