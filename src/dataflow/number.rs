@@ -223,7 +223,7 @@ fn enumerate(
         }
         let mut edges = [0u64; 2];
         for &Request { slot, edges: more, .. } in requests {
-            answers.extend(&[slot, census.nodes])?;
+            answers.push([slot, census.nodes])?;
             edges = [0, 1].map(|end| edges[end] + u64::from(more[end]));
         }
         census.nodes += 1;
@@ -303,7 +303,7 @@ pub fn answer(
     worker.route(|outbox| {
         answers.for_each(|pairs| {
             pairs.iter().try_for_each(|&[slot, place]: &[u64; 2]| {
-                outbox.extend(owner(first_slots, slot), &[slot, first_number.saturating_add(place)])
+                outbox.push(owner(first_slots, slot), [slot, first_number.saturating_add(place)])
             })
         })
     })
@@ -338,7 +338,7 @@ pub fn deal(worker: &Worker, numbers: Spool, runs: &mut [Run]) -> Result<()> {
     let mut writers: Vec<_> = groups.iter().map(|_| SpoolWriter::new(&worker.scratch)).collect();
     numbers.for_each(|pairs: &[[u64; 2]]| {
         worker.peers.fate.check()?;
-        pairs.iter().try_for_each(|pair| writers[owner(&first_slots, pair[0])].extend(pair))
+        pairs.iter().try_for_each(|&pair| writers[owner(&first_slots, pair[0])].push(pair))
     })?;
     let spools = writers.iter_mut().map(SpoolWriter::finish).collect::<Result<Vec<_>>>()?;
     groups.iter_mut().zip(spools).try_for_each(|(runs, numbers)| deal(worker, numbers, runs))

@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::graph::{Batch, Ids};
 use crate::job::{Layout, Order, Plan};
 use crate::memory::{Scratch, Spool, SpoolWriter};
-use crate::ops::{Counts, IdTable, Numbers, TextTable, UNUSED};
+use crate::ops::{Counts, IdTable, Numbers, TextTable, UNUSED, with_vectors};
 
 /// Keeps a run's counts within `u32`, even when every edge counts twice.
 const MAX_RUN_ENDS: u64 = 1 << 30;
@@ -251,9 +251,10 @@ impl<'a> Interner<'a> {
                 *distinct = self.device.reindex(ids, &mut self.locals)?;
                 *distinct
             }
-            (Table::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
-                mark(seen, ids, &mut self.locals)
-            }
+            (Table::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => with_vectors(
+                #[inline(always)]
+                || mark(seen, ids, &mut self.locals),
+            ),
             _ => unreachable!("a run's table suits its ids"),
         };
         run.ends += ids.len() as u64;
@@ -380,10 +381,11 @@ fn classify(ids: &Ids) -> (IdKind, u64) {
 }
 
 /// Marks small `ids` as seen and narrows them into `locals`. Returns a number above all seen.
+#[inline(always)]
 fn mark(seen: &mut Vec<u64>, ids: &[u64], locals: &mut Vec<u32>) -> usize {
     locals.clear();
     locals.extend(ids.iter().map(|&id| id as u32));
-    let words = locals.iter().max().map_or(0, |&largest| largest as usize / 64 + 1);
+    let words = locals.iter().fold(0, |largest, &id| id.max(largest)) as usize / 64 + 1;
     seen.resize(seen.len().max(words), 0);
     let bits = &mut seen[..];
     for &id in locals.iter() {

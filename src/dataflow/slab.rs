@@ -88,7 +88,7 @@ impl<'a> Slab<'a> {
 
             let [row_ends, indices, weights, edge_ids, edge_types] = &mut self.writers;
             for at in rows.clone() {
-                row_ends.extend(&[
+                row_ends.push([
                     first_row + coalesced.rows[at],
                     self.edges + u64::from(coalesced.ends[at]) - edges.start as u64,
                 ])?;

@@ -190,10 +190,15 @@ impl Filler {
         emit: impl FnOnce(Page) -> Result<()>,
     ) -> Result<&mut Page> {
         if self.open.as_ref().is_none_or(|page| page.room() < bytes) {
-            self.finish().map_or(Ok(()), emit)?;
-            self.open = Some(pool.page()?);
+            self.turn(pool, emit)?;
         }
         Ok(self.open.as_mut().expect("a page was just opened"))
+    }
+
+    #[cold]
+    fn turn(&mut self, pool: &Arc<Pool>, emit: impl FnOnce(Page) -> Result<()>) -> Result<()> {
+        self.finish().map_or(Ok(()), emit)?;
+        pool.page().map(|page| self.open = Some(page))
     }
 
     /// The last, partly filled page, if there is one.

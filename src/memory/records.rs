@@ -16,7 +16,7 @@ const LENGTH_BYTES: usize = size_of::<u16>();
 
 impl Filler {
     /// Appends a record.
-    #[inline]
+    #[inline(always)]
     pub fn push_record<V: Pod>(
         &mut self,
         pool: &Arc<Pool>,
@@ -26,7 +26,11 @@ impl Filler {
     ) -> Result<()> {
         let page = self.with_room(pool, LENGTH_BYTES + key.len() + size_of::<V>(), emit)?;
         page.append(&(key.len() as u16).to_ne_bytes());
-        page.append(key);
+        // An integer's is copied in place, without a call.
+        match <&[u8; 8]>::try_from(key) {
+            Ok(integer) => page.append(integer),
+            Err(_) => page.append(key),
+        }
         page.append(bytemuck::bytes_of(&value));
         Ok(())
     }
@@ -60,11 +64,15 @@ pub fn for_each_record<V: Pod>(
     spool: Spool,
     mut visit: impl FnMut(&[u8], V) -> Result<()>,
 ) -> Result<()> {
-    let mut records = Records::new(spool);
-    while records.advance()? {
-        visit(records.key(), records.value())?;
-    }
-    Ok(())
+    spool.for_each(|page: &[u8]| {
+        let mut at = 0;
+        while at < page.len() {
+            let key = key_range(page, at);
+            at = key.end + size_of::<V>();
+            visit(&page[key.clone()], value_at(page, key.end))?;
+        }
+        Ok(())
+    })
 }
 
 /// A cursor over a spool of records. It starts before the first.

@@ -11,8 +11,9 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::records::{key_range, value_at};
-use super::{Budget, PAGE_BYTES, Records, Scratch, Spool, SpoolWriter};
+use super::{Budget, PAGE_BYTES, Records, Scratch, Spool, SpoolWriter, for_each_record};
 use crate::Result;
+use crate::ops::prefetch;
 
 /// Takes pages of records in any order.
 pub struct Sorter<V> {
@@ -86,10 +87,15 @@ impl<V: Pod> Sorter<V> {
 
     fn end_run(&mut self) -> Result<()> {
         sort_entries(&mut self.entries, &self.arena);
-        for entry in self.entries.drain(..) {
+        for (at, &entry) in self.entries.iter().enumerate() {
+            if let Some(later) = self.entries.get(at + 16) {
+                let key = later.key(&self.arena).as_ptr_range();
+                [key.start, key.end.wrapping_add(size_of::<V>())].into_iter().for_each(prefetch);
+            }
             let value: V = value_at(&self.arena, (entry.start + entry.len) as usize);
             self.out.push_record(entry.key(&self.arena), value)?;
         }
+        self.entries.clear();
         self.arena.clear();
         self.runs.push(self.out.finish()?);
         Ok(())
@@ -124,8 +130,9 @@ fn sort_entries(entries: &mut [Entry], arena: &[u8]) {
     }
 }
 
+#[inline]
 fn common_prefix<'a>(a: &'a [u8], b: &[u8]) -> &'a [u8] {
-    &a[..a.iter().zip(b).take_while(|(x, y)| x == y).count()]
+    if b.starts_with(a) { a } else { &a[..a.iter().zip(b).take_while(|(x, y)| x == y).count()] }
 }
 
 /// The first eight bytes, padded with zeros, as a number that orders as they do.
@@ -150,7 +157,10 @@ pub struct Sorted<V> {
 
 impl<V: Pod> Sorted<V> {
     /// Visits the records in order of their keys.
-    pub fn for_each(self, mut visit: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+    pub fn for_each(mut self, mut visit: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+        if self.runs.len() == 1 {
+            return for_each_record(self.runs.remove(0), visit);
+        }
         let mut heads = BinaryHeap::new();
         for mut records in self.runs.into_iter().map(Records::new) {
             if records.advance()? {

@@ -13,6 +13,8 @@ pub struct Buckets {
     col_bits: u32,
     /// Each bucket's least pair as `row << 64 | col`, and a last entry above every pair.
     starts: Vec<u128>,
+    /// The same in brief, which nearly always decides: twice the row, and 1 unless the column is 0.
+    marks: Vec<u64>,
     /// The bucket in which each cell of `1 << cell_bits` rows begins, and one for the end.
     guide: Vec<u16>,
     cell_bits: u32,
@@ -34,7 +36,9 @@ impl Buckets {
         let bucket_at = |row| starts.partition_point(|&start| start <= pair(row, 0)) - 1;
         let cells = 0..=(num_nodes >> cell_bits) + 1;
         let guide = cells.map(|cell| bucket_at(cell << cell_bits) as u16).collect();
-        Buckets { col_bits, starts, guide, cell_bits }
+        let mark = |&start: &u128| ((start >> 64) as u64) << 1 | u64::from(start as u64 > 0);
+        let marks = starts.iter().map(mark).collect();
+        Buckets { col_bits, starts, marks, guide, cell_bits }
     }
 
     /// The most rows whose keys fit 64 bits, in a graph of `num_nodes`.
@@ -58,16 +62,16 @@ impl Buckets {
     }
 
     /// An edge's bucket, which is the last that starts at or before it, and its key there.
-    #[inline]
+    #[inline(always)]
     pub fn flatten(&self, row: u64, col: u64) -> (usize, u64) {
-        let (cell, edge) = ((row >> self.cell_bits) as usize, pair(row, col));
-        let (mut bucket, last) = (self.guide[cell] as usize, self.guide[cell + 1] as usize);
-        if last - bucket > 1 {
-            bucket += self.starts[bucket + 1..=last].partition_point(|&start| start <= edge);
-        } else {
-            bucket += usize::from(self.starts[bucket + 1] <= edge);
+        let cell = (row >> self.cell_bits) as usize;
+        let mut bucket = self.guide[cell] as usize;
+        bucket += usize::from(self.marks[bucket + 1] <= 2 * row);
+        if self.marks[bucket + 1] <= 2 * row + 1 {
+            let later = &self.starts[bucket + 1..=self.guide[cell + 1] as usize];
+            bucket += later.partition_point(|&start| start <= pair(row, col));
         }
-        (bucket, flat_key(row - self.start(bucket).0, col, 1 << self.col_bits))
+        (bucket, flat_key(row - self.marks[bucket] / 2, col, 1 << self.col_bits))
     }
 }
 

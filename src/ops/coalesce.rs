@@ -4,7 +4,7 @@
 //! move, less the bucket's least and in the narrowest word that holds them. Where there are
 //! weights or edge ids, each key carries its position, and those columns are gathered afterwards.
 
-use super::radix;
+use super::{radix, with_vectors};
 use crate::Result;
 use crate::graph::{Coalesced, Edges, Merge};
 
@@ -16,7 +16,7 @@ pub struct Coalescer {
     wide: [Vec<(u64, u32)>; 2],
     /// The sorted keys; then one for each merged edge.
     keys: Vec<u64>,
-    /// Where each merged edge's duplicates end among the sorted keys.
+    /// Where each merged edge's duplicates end among the sorted keys, after a 0.
     ends: Vec<u32>,
     /// Where each sorted key was.
     origins: Vec<u32>,
@@ -34,6 +34,20 @@ impl Coalescer {
         merge: Merge,
         out: &mut Coalesced,
     ) -> Result<()> {
+        with_vectors(
+            #[inline(always)]
+            || self.coalesce_inline(edges, col_bits, merge, out),
+        )
+    }
+
+    #[inline(always)]
+    fn coalesce_inline(
+        &mut self,
+        edges: &Edges,
+        col_bits: u32,
+        merge: Merge,
+        out: &mut Coalesced,
+    ) -> Result<()> {
         self.sort(&edges.keys, !edges.weights.is_empty() || !edges.edge_ids.is_empty());
         if merge == Merge::Keep {
             self.ends.clear();
@@ -41,19 +55,20 @@ impl Coalescer {
         } else {
             find_runs(&mut self.keys, &mut self.ends);
         }
-        let starts = [0].into_iter().chain(self.ends.iter().copied());
-        let duplicates = starts.zip(&self.ends).map(|(start, &end)| start as usize..end as usize);
+        self.ends.insert(0, 0);
+        let duplicates = self.ends.windows(2).map(|run| run[0] as usize..run[1] as usize);
 
         out.weights.clear();
         if merge == Merge::Count {
             out.weights.extend(duplicates.clone().map(|range| range.len() as u64));
         } else if !edges.weights.is_empty() {
-            for range in duplicates.clone() {
-                let weight = |at: usize| edges.weights[self.origins[at] as usize];
-                let first = weight(range.start);
-                out.weights.push(
-                    range.skip(1).try_fold(first, |merged, at| merge.fold(merged, weight(at)))?,
-                );
+            // Most edges have no duplicate, so they get by in a loop without branches.
+            let weight = |at: usize| edges.weights[self.origins[at] as usize];
+            out.weights.extend(duplicates.clone().map(|range| weight(range.start)));
+            for (merged, range) in out.weights.iter_mut().zip(duplicates.clone()) {
+                for at in range.start + 1..range.end {
+                    *merged = merge.fold(*merged, weight(at))?;
+                }
             }
         }
         out.edge_ids.clear();
@@ -71,6 +86,7 @@ impl Coalescer {
     }
 
     /// Sorts `keys` into `self.keys`. Fills `self.origins` at least if asked to.
+    #[inline(always)]
     fn sort(&mut self, keys: &[u64], with_origins: bool) {
         self.keys.clear();
         self.origins.clear();
@@ -97,6 +113,7 @@ impl Coalescer {
     }
 }
 
+#[inline(always)]
 fn sort_with<T: Copy + Default>(
     [items, scratch]: &mut [Vec<T>; 2],
     unsorted: impl Iterator<Item = T>,

@@ -1,7 +1,7 @@
 //! Translates edges from local to global numbers, flattens them, and groups them by bucket.
 
 use super::radix::exclusive_scan;
-use super::{Buckets, Numbers};
+use super::{Buckets, Numbers, with_vectors};
 use crate::graph::Bucketed;
 
 /// The key of a pair whose `minor` coordinate is below `extent`. Keys order as pairs do.
@@ -27,7 +27,17 @@ impl Flattener {
 
     /// Flattens local (row, column) pairs into `out`.
     pub fn flatten(&mut self, edges: &[[u32; 2]], with_origins: bool, out: &mut Bucketed) {
-        const CHUNK: usize = 512;
+        with_vectors(
+            #[inline(always)]
+            || self.translate(edges),
+        );
+        group(&self.keys, &self.bucket_of, self.buckets.len(), with_origins, out);
+    }
+
+    /// Finds each edge's key and bucket.
+    #[inline(always)]
+    fn translate(&mut self, edges: &[[u32; 2]]) {
+        const CHUNK: usize = 1024;
         self.keys.resize(edges.len(), 0);
         self.bucket_of.resize(edges.len(), 0);
         let mut global = [[0; 2]; CHUNK];
@@ -39,7 +49,6 @@ impl Flattener {
                 (*bucket_of, *key) = (bucket as u16, flat);
             }
         }
-        group(&self.keys, &self.bucket_of, self.buckets.len(), with_origins, out);
     }
 }
 

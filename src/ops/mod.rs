@@ -13,6 +13,7 @@ pub mod random;
 mod reindex;
 pub mod select;
 mod table;
+mod vectors;
 
 pub use buckets::Buckets;
 pub use coalesce::{Coalescer, bit_width, find_runs};
@@ -23,3 +24,4 @@ pub use intern::TextTable;
 pub use numbers::{Numbers, UNUSED};
 pub use reindex::IdTable;
 pub use table::{mix, prefetch};
+pub use vectors::with_vectors;

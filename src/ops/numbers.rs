@@ -2,19 +2,19 @@
 //!
 //! Its look-ups are random, so they cost what the table's size costs: in cache, and in the TLB.
 
+use super::table::{LOOKAHEAD, prefetch};
+
 /// In place of the global number of a local one that no edge has.
 pub const UNUSED: u64 = u64::MAX;
 
-/// How many consecutive local numbers share a base.
-const BLOCK: usize = 128;
+/// How many consecutive local numbers share a word.
+const BLOCK: usize = 32;
 
 pub enum Numbers {
-    /// A base for each block and a byte for each number: enough where both count up together, as
-    /// they do for small integer ids in sorted order.
-    Blocks {
-        bases: Vec<u64>,
-        offsets: Vec<u8>,
-    },
+    /// Two bits for each number, where they count up no faster than the local ones, as they do for
+    /// small integer ids in sorted order. A word has a base in its high half, and a number is that
+    /// plus the bits below its own place in the low half.
+    Ranks(Vec<u64>),
     /// Two numbers of 32 bits in each word.
     Narrow(Vec<u64>),
     Wide(Vec<u64>),
@@ -26,19 +26,8 @@ impl Numbers {
 
     /// For local number `i` as `numbers[i]`, which has so many `bits` unless it is [`UNUSED`].
     pub fn new(mut numbers: Vec<u64>, bits: u32) -> Numbers {
-        let base = |block: &[u64]| {
-            let least = block.iter().copied().min()?;
-            block
-                .iter()
-                .all(|&number| number == UNUSED || number - least <= u8::MAX.into())
-                .then_some(least)
-        };
-        if let Some(bases) = numbers.chunks(BLOCK).map(base).collect::<Option<Vec<_>>>() {
-            let offsets = numbers
-                .iter()
-                .enumerate()
-                .map(|(local, number)| (number - bases[local / BLOCK]) as u8);
-            return Numbers::Blocks { offsets: offsets.collect(), bases };
+        if let Some(words) = numbers.chunks(BLOCK).map(as_ranks).collect() {
+            return Numbers::Ranks(words);
         } else if bits > u32::BITS {
             return Numbers::Wide(numbers);
         }
@@ -50,22 +39,49 @@ impl Numbers {
         Numbers::Narrow(numbers)
     }
 
-    /// Sets the start of `global` to the numbers of `locals`. The loop does nothing else, so that
-    /// the processor has many misses in flight.
+    /// Sets the start of `global` to the numbers of `locals`.
+    #[inline(always)]
     pub fn look_up(&self, locals: &[u32], global: &mut [u64]) {
-        let pairs = global.iter_mut().zip(locals.iter().map(|&local| local as usize));
         match self {
-            Numbers::Blocks { bases, offsets } => {
-                pairs.for_each(|(global, local)| {
-                    *global = bases[local / BLOCK] + u64::from(offsets[local])
-                });
-            }
+            Numbers::Ranks(words) => gather(words, BLOCK, locals, global, |word, local| {
+                (word >> 32)
+                    + u64::from((word as u32 & !(u32::MAX << (local % BLOCK))).count_ones())
+            }),
             Numbers::Narrow(words) => {
-                let halves: &[u32] = bytemuck::cast_slice(words);
-                pairs.for_each(|(global, local)| *global = halves[local].into());
+                gather(bytemuck::cast_slice(words), 1, locals, global, |half: u32, _| half.into())
             }
-            Numbers::Wide(numbers) => pairs.for_each(|(global, local)| *global = numbers[local]),
+            Numbers::Wide(numbers) => gather(numbers, 1, locals, global, |number, _| number),
         }
+    }
+}
+
+/// The word of a block of numbers, if there is one. The bits for a gap go to unused places.
+fn as_ranks(block: &[u64]) -> Option<u64> {
+    let mut used = block.iter().zip(0u64..).filter(|&(&number, _)| number != UNUSED);
+    let Some(mut last) = used.next() else { return Some(0) };
+    let mut word = u64::from(u32::try_from(*last.0).ok()?) << 32;
+    for (number, place) in used {
+        let gap = number.checked_sub(*last.0).filter(|&gap| gap <= place - last.1)?;
+        word |= ((1 << gap) - 1) << last.1;
+        last = (number, place);
+    }
+    Some(word)
+}
+
+/// Each item of the `table` is for `share` local numbers.
+#[inline(always)]
+fn gather<T: Copy>(
+    table: &[T],
+    share: usize,
+    locals: &[u32],
+    global: &mut [u64],
+    number: impl Fn(T, usize) -> u64,
+) {
+    for (at, (global, &local)) in global.iter_mut().zip(locals).enumerate() {
+        if let Some(&later) = locals.get(at + 2 * LOOKAHEAD) {
+            prefetch(table.as_ptr().wrapping_add(later as usize / share).cast());
+        }
+        *global = number(table[local as usize / share], local as usize);
     }
 }
 
@@ -75,11 +91,11 @@ mod tests {
 
     #[test]
     fn each_form_gives_the_numbers_back() {
-        for (step, bits, form) in [(2, 41, 0), (3, 20, 1), (1 << 30, 41, 2)] {
+        for (step, bits, form) in [(1, 41, 0), (3, 20, 1), (1 << 30, 41, 2)] {
             let number = |local: u64| if local % 7 == 3 { UNUSED } else { local * step };
             let numbers = Numbers::new((0..1001).map(number).collect(), bits);
             let forms = [
-                matches!(numbers, Numbers::Blocks { .. }),
+                matches!(numbers, Numbers::Ranks(_)),
                 matches!(numbers, Numbers::Narrow(_)),
                 matches!(numbers, Numbers::Wide(_)),
             ];

@@ -13,6 +13,7 @@ use crate::formats::builder::{Builder, Signs};
 use crate::formats::columns::Columns;
 use crate::formats::numbers::{align_digits, join_digits, parse_integer};
 use crate::graph::{MAX_ID_BYTES, Span, WeightType};
+use crate::ops::with_vectors;
 
 /// Whole lines that end with LF, and how to read them.
 pub struct Block<'a> {
@@ -28,23 +29,10 @@ impl Block<'_> {
     /// Parses the block into the empty `builder`, with text ids as spans of `padded`. On `None`,
     /// the builder must be cleared. `marks` is scratch space.
     pub fn parse(&self, marks: &mut Vec<u32>, builder: &mut Builder) -> Option<()> {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("bmi2")
-            && is_x86_feature_detected!("popcnt")
-        {
-            // SAFETY: the processor has every feature that the function is compiled for.
-            return unsafe { self.parse_with_avx2(marks, builder) };
-        }
-        self.parse_inline(marks, builder)
-    }
-
-    /// The same code, which everything is inlined into, compiled for newer processors.
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-    fn parse_with_avx2(&self, marks: &mut Vec<u32>, builder: &mut Builder) -> Option<()> {
-        self.parse_inline(marks, builder)
+        with_vectors(
+            #[inline(always)]
+            || self.parse_inline(marks, builder),
+        )
     }
 
     #[inline(always)]
