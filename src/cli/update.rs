@@ -18,6 +18,7 @@ const HEADING: &str = "Changes";
 #[command(mut_arg("paths", |paths| paths
     .long("add")
     .num_args(1)
+    .display_order(0)
     .value_name("FILE")
     .help("Edges to merge in, under the graph's rule for duplicates")
     .help_heading(HEADING)))]

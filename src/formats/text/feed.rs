@@ -1,4 +1,4 @@
-//! A feed of changes: rows of CSV that each start with `+` or `-`, read as they arrive.
+//! A feed of changes: delimited rows that each start with `+` or `-`, read as they arrive.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
@@ -48,8 +48,19 @@ pub struct Feed {
     row: Row,
 }
 
-const DIALECT: Dialect =
-    Dialect { delimiter: Delimiter::Byte(b','), quote: Some(b'"'), comment: None };
+/// The syntax of the row that `text` starts with. Whatever follows its sign is its delimiter.
+fn dialect_of(text: &[u8]) -> Dialect {
+    let delimiter = text.iter().copied().find(|byte| b",;|\t".contains(byte)).unwrap_or(b',');
+    Dialect { delimiter: Delimiter::Byte(delimiter), quote: Some(b'"'), comment: None }
+}
+
+impl FeedColumns {
+    /// Those of an addition, after its sign.
+    fn names(&self) -> Vec<&'static str> {
+        let weight = self.weight_type.map(|_| "weight");
+        ["src", "dst"].into_iter().chain(weight).chain(self.type_names.clone()).collect()
+    }
+}
 
 impl Feed {
     /// `name` stands for `reader` in errors.
@@ -63,7 +74,7 @@ impl Feed {
     fn read(&mut self) -> Result<Option<Line>, InputError> {
         let mut is_last = false;
         while !(is_last && self.text.is_empty()) {
-            match DIALECT.split(&self.text, is_last, &mut self.row) {
+            match dialect_of(&self.text).split(&self.text, is_last, &mut self.row) {
                 Split::Comment(len) => self.consume(len, 1),
                 Split::Row(len) => {
                     let line = self.parse(len).map_err(|problem| self.bad(problem))?;
@@ -98,7 +109,8 @@ impl Feed {
         let shown = || excerpt(self.text[..len].trim_ascii_end());
         let adds = match &row.field(0).to_ascii_lowercase()[..] {
             _ if row.is_blank() => return Ok(Some(Line::Blank)),
-            b"op" => return Ok(None),
+            b"op" if self.is_own_header() => return Ok(None),
+            b"op" => return Err(format!("the header {:?} names other columns", shown())),
             b"+" | b"add" => true,
             b"-" | b"remove" => false,
             _ => return Err(format!("the row {:?} does not start with `+,` or `-,`", shown())),
@@ -128,15 +140,22 @@ impl Feed {
         Ok(Some(Line::Change(Change { ends, edge_type, added: adds.then_some(weight) })))
     }
 
+    /// Columns go by their places, so a header that has them in another order must not pass.
+    fn is_own_header(&self) -> bool {
+        let given = self.row.fields().take(self.row.used_len()).skip(1);
+        given.map(<[u8]>::to_ascii_lowercase).eq(self
+            .columns
+            .names()
+            .iter()
+            .map(|of| of.as_bytes()))
+    }
+
     fn bad(&self, problem: impl ToString) -> InputError {
-        let weight = self.columns.weight_type.map(|_| "weight");
-        let names =
-            ["+", "src", "dst"].into_iter().chain(weight).chain(self.columns.type_names.clone());
         InputError::BadChange {
             path: self.name.clone(),
             line: self.line,
             problem: problem.to_string(),
-            form: Vec::from_iter(names).join(","),
+            form: format!("+,{}", self.columns.names().join(",")),
         }
     }
 }

@@ -166,7 +166,7 @@ fn answers_standard_input_as_it_comes_and_is_the_sole_writer_until_it_ends() {
     assert_eq!(answer("")["top"], json!([{"id": "a", "degree": 1}]));
     let degrees = json!([{"id": "c, \"d\"", "degree": 1}]);
     assert_eq!(answer("op,src,dst\n# a comment\nadd, \"c, \"\"d\"\"\" ,a\r\n")["degrees"], degrees);
-    assert_eq!(answer("-,a,b\n\n")["top"], degrees);
+    assert_eq!(answer("-\ta\tb\n\n")["top"], degrees);
     for writer in ["update g --add old", "compact g", "follow g -", "build old -o g --overwrite"] {
         sandbox.attempt(writer).failed(1, &["another job is writing"]);
     }
@@ -201,7 +201,8 @@ fn folds_when_a_change_has_waited_and_starts_from_an_empty_graph() {
 fn a_bad_row_ends_it_with_the_earlier_batches_folded_and_none_of_its_own() {
     for (row, code, problem) in [
         ("3,4,1", 1, "2.csv:2: the row \"3,4,1\" does not start with"),
-        ("+;3;4;1", 1, "`+,src,dst,weight`"),
+        ("+ 3 4 1", 1, "`+,src,dst,weight`"),
+        ("op,dst,src,weight", 1, "names other columns"),
         ("+,3,4", 1, "has 3 fields, expected 4"),
         ("+,3,,1", 1, "column 3 (dst)"),
         ("+,3,4,heavy", 1, "column 4 (weight)"),
