@@ -4,6 +4,7 @@ mod build;
 mod compact;
 mod doctor;
 mod dry_run;
+mod examples;
 mod flags;
 mod generate;
 mod inspect;
@@ -16,7 +17,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::engine::Follow;
 use crate::error::{IoContext, catch_panic};
@@ -26,17 +28,11 @@ const STDOUT: &str = "standard output";
 
 /// Turns raw edge lists of any size into COO/CSR partitions.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  graphmill build edges.csv -o graph --parts 4
-  graphmill run jobs/roads.toml --config configs/laptop.toml
-  graphmill inspect graph";
 
 #[derive(Subcommand)]
 enum Command {
@@ -85,6 +81,12 @@ enum Command {
     Doctor,
     /// Print the JSON Schema of job files, which gives editors completion
     Schema,
+    /// Print a script that completes these commands and their flags in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
     /// One of the processes that `--processes` starts
     #[command(hide = true)]
     Rank,
@@ -96,7 +98,8 @@ pub fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let command = Cli::parse().command;
+    let arguments = examples::with_examples(Cli::command()).get_matches();
+    let Cli { command } = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
     match catch_panic(|| execute(command)) {
         Ok(code) => code,
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {
@@ -148,6 +151,12 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Generate(command) => command.execute()?,
         Command::Doctor => doctor::execute()?,
         Command::Schema => print(&Job::schema())?,
+        Command::Completions { shell } => {
+            // Given the output itself, the generator would panic if that were closed.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "graphmill", &mut script);
+            print(&String::from_utf8_lossy(&script))?
+        }
         Command::Rank => return Ok(ExitCode::from(u8::from(!build::runner()?.run_for_parent()?))),
     }
     Ok(ExitCode::SUCCESS)

@@ -5,7 +5,10 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::table::prefetch;
+use super::{prefetch, with_vectors};
+
+/// How many rows ahead are fetched.
+const LOOKAHEAD: usize = 16;
 
 /// `f32` or `f64`.
 pub trait Real:
@@ -58,8 +61,6 @@ pub struct Features<'a, T> {
 impl<T: Real> Features<'_, T> {
     /// Sets `out` to the listed `rows`, broadcast.
     pub fn gather(&self, rows: &[i64], out: &mut Vec<T>) {
-        /// How many rows ahead are fetched.
-        const LOOKAHEAD: usize = 16;
         let Features { values, width, offsets } = *self;
         out.clear();
         if width == 1 && offsets.is_none() {
@@ -81,10 +82,15 @@ impl<T: Real> Features<'_, T> {
 }
 
 /// Fetches a row's first few cache lines, and its last. The processor follows a longer one itself.
-#[inline]
+#[inline(always)]
 fn prefetch_row<T>(row: &[T]) {
-    let lines = row.iter().step_by(64 / size_of::<T>()).take(4);
-    lines.chain(row.last()).for_each(|at| prefetch((&raw const *at).cast()));
+    let (first, last) = (row.as_ptr().cast::<u8>(), size_of_val(row) - 1);
+    prefetch(first);
+    if last >= 32 {
+        [64, 128, 192, last]
+            .into_iter()
+            .for_each(|offset| prefetch(first.wrapping_add(offset.min(last))));
+    }
 }
 
 impl Combine {
@@ -110,38 +116,53 @@ impl Reduce {
         }
     }
 
-    /// Takes `messages` of `width` elements into the rows of `out` that `targets` lists. Where a
-    /// message wins a maximum or minimum, its tag goes to the same place of `winners`, if any.
+    /// Takes the messages into the rows of `out` that `targets` lists. Where one wins a maximum or
+    /// minimum, its tag goes to the same place of `winners`, if there are any.
+    ///
+    /// There is a message for each tag: the listed one of the `rows`, or else the next. Any
+    /// further targets are only fetched, for the next call.
     pub(crate) fn take<T: Real>(
         self,
-        messages: &[T],
-        width: usize,
+        Features { values, width, .. }: Features<T>,
+        rows: Option<&[i64]>,
         [targets, tags]: [&[i64]; 2],
         out: &mut [T],
         winners: &mut [i64],
     ) {
-        for (i, (message, &target)) in messages.chunks_exact(width).zip(targets).enumerate() {
-            if let Some(&later) = targets.get(i + 16) {
-                prefetch_row(&out[later as usize * width..][..width]);
-            }
-            let place = target as usize * width..(target as usize + 1) * width;
-            let pairs = out[place.clone()].iter_mut().zip(message);
-            let wins =
-                |value: T, best: T| if self == Reduce::Max { value > best } else { value < best };
-            match (self, winners.get_mut(place)) {
-                (Reduce::Sum, _) => pairs.for_each(|(sum, &value)| *sum = *sum + value),
-                (_, None) => pairs.for_each(|(best, &value)| {
-                    *best = if wins(value, *best) { value } else { *best }
-                }),
-                (_, Some(winners)) => {
-                    for ((best, &value), winner) in pairs.zip(winners) {
-                        if wins(value, *best) {
-                            (*best, *winner) = (value, tags[i]);
+        with_vectors(
+            #[inline(always)]
+            || {
+                for (i, &target) in targets[..tags.len()].iter().enumerate() {
+                    let message = |i: usize| {
+                        &values[rows.map_or(i, |rows| rows[i] as usize) * width..][..width]
+                    };
+                    if let Some(&later) = targets.get(i + LOOKAHEAD) {
+                        prefetch_row(&out[later as usize * width..][..width]);
+                        if rows.is_some_and(|rows| rows[i + LOOKAHEAD] != rows[i + LOOKAHEAD - 1]) {
+                            prefetch_row(message(i + LOOKAHEAD));
+                        }
+                    }
+                    let place = target as usize * width..(target as usize + 1) * width;
+                    let pairs = out[place.clone()].iter_mut().zip(message(i));
+                    let wins = |value: T, best: T| {
+                        if self == Reduce::Max { value > best } else { value < best }
+                    };
+                    match (self, winners.get_mut(place)) {
+                        (Reduce::Sum, _) => pairs.for_each(|(sum, &value)| *sum = *sum + value),
+                        (_, None) => pairs.for_each(|(best, &value)| {
+                            *best = if wins(value, *best) { value } else { *best }
+                        }),
+                        (_, Some(winners)) => {
+                            for ((best, &value), winner) in pairs.zip(winners) {
+                                if wins(value, *best) {
+                                    (*best, *winner) = (value, tags[i]);
+                                }
+                            }
                         }
                     }
                 }
-            }
-        }
+            },
+        )
     }
 }
 

@@ -1,9 +1,11 @@
 //! Reads a stored array through a small buffer: in order, or at any index.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+
+use bytemuck::Pod;
 
 use super::{HEADER_BYTES, npy_header};
 use crate::error::IoContext;
@@ -72,7 +74,19 @@ impl ArrayReader {
     /// The next value, widened to the bits of an `i64` or of an `f64`.
     #[inline]
     pub fn word(&mut self) -> Result<u64> {
-        read_word(self.dtype, &mut self.file).cannot("read", &self.path)
+        let mut bytes = [0; 8];
+        self.read(&mut bytes[..self.dtype.bytes()])?;
+        Ok(widen(self.dtype, &bytes))
+    }
+
+    /// Sets `words` to the next `count` of those.
+    pub fn words(&mut self, count: usize, words: &mut Vec<u64>) -> Result<()> {
+        words.clear();
+        let dtype = self.dtype;
+        let mut bytes = vec![0; count * dtype.bytes()];
+        self.read(&mut bytes)?;
+        words.extend(bytes.chunks_exact(dtype.bytes()).map(|value| widen(dtype, value)));
+        Ok(())
     }
 
     pub fn damaged(&self, problem: impl ToString) -> Error {
@@ -113,7 +127,7 @@ impl ArrayProbe {
             self.file.read_exact_at(&mut self.block, offset).cannot("read", &self.path)?;
             self.start = Some(start);
         }
-        read_word(self.dtype, &mut &self.block[(at - start) as usize..]).cannot("read", &self.path)
+        Ok(widen(self.dtype, &self.block[(at - start) as usize..]))
     }
 
     pub fn damaged(&self, problem: impl ToString) -> Error {
@@ -121,21 +135,19 @@ impl ArrayProbe {
     }
 }
 
-#[inline]
-fn read_word(dtype: Dtype, from: &mut impl Read) -> io::Result<u64> {
-    Ok(match dtype {
-        Dtype::U8 => u8::from_le_bytes(take(from)?).into(),
-        Dtype::I8 => i64::from(i8::from_le_bytes(take(from)?)).cast_unsigned(),
-        Dtype::I16 => i64::from(i16::from_le_bytes(take(from)?)).cast_unsigned(),
-        Dtype::I32 => i64::from(i32::from_le_bytes(take(from)?)).cast_unsigned(),
-        Dtype::F16 => half::f16::from_le_bytes(take(from)?).to_f64().to_bits(),
-        Dtype::F32 => f64::from(f32::from_le_bytes(take(from)?)).to_bits(),
-        Dtype::I64 | Dtype::F64 => u64::from_le_bytes(take(from)?),
-    })
-}
-
-#[inline]
-fn take<const N: usize>(from: &mut impl Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    from.read_exact(&mut bytes).map(|()| bytes)
+/// The value that `bytes` start with, as the bits of an `i64` or of an `f64`.
+#[inline(always)]
+fn widen(dtype: Dtype, bytes: &[u8]) -> u64 {
+    fn first<T: Pod>(bytes: &[u8]) -> T {
+        bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()])
+    }
+    match dtype {
+        Dtype::U8 => first::<u8>(bytes).into(),
+        Dtype::I8 => i64::from(first::<i8>(bytes)).cast_unsigned(),
+        Dtype::I16 => i64::from(first::<i16>(bytes)).cast_unsigned(),
+        Dtype::I32 => i64::from(first::<i32>(bytes)).cast_unsigned(),
+        Dtype::F16 => half::f16::from_bits(first(bytes)).to_f64().to_bits(),
+        Dtype::F32 => f64::from(first::<f32>(bytes)).to_bits(),
+        Dtype::I64 | Dtype::F64 => first(bytes),
+    }
 }

@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::nodes::read_ids;
 use super::{
-    Array, ArrayReader, Arrays, Direction, Manifest, NODES_FILE, Numbering, Part, StoredFeature,
+    Array, ArrayReader, Arrays, Direction, Domain, Manifest, NODES_FILE, Numbering, Part,
+    StoredFeature,
 };
 use crate::Result;
+
+/// How many edges are decoded at a time.
+const CHUNK: usize = 1024;
 
 /// A graph that a job has written.
 #[derive(Debug)]
@@ -98,18 +102,24 @@ impl Graph {
         let indptr = arrays.indptr.map(offsets).transpose()?;
         let mut rows = Rows::new(part.ranges().flatten(), indptr, open_any(arrays.rows)?)?;
 
-        for position in positions.clone() {
-            let (row, col) = (rows.of_edge(position)?, indices.word()?);
-            let next =
-                |array: &mut Option<ArrayReader>| array.as_mut().map(ArrayReader::word).transpose();
-            let (weight, id) = (next(&mut weights)?, next(&mut ids)?);
-            let edge_type = next(&mut types)?.unwrap_or(0) as usize;
-            if col >= self.manifest.num_nodes || edge_type >= self.manifest.edge_types.len().max(1)
-            {
+        let (num_nodes, num_types) =
+            (self.manifest.num_nodes, self.manifest.types(Domain::Edge).end as u64);
+        let mut words = [const { Vec::new() }; 4];
+        for first in positions.clone().step_by(CHUNK) {
+            let count = CHUNK.min((positions.end - first) as usize);
+            let readers = [Some(&mut indices), types.as_mut(), weights.as_mut(), ids.as_mut()];
+            for (reader, words) in readers.into_iter().zip(&mut words) {
+                reader.map_or(Ok(()), |reader| reader.words(count, words))?;
+            }
+            let [cols, types, weights, ids] = &words;
+            if cols.iter().any(|&col| col >= num_nodes) || types.iter().any(|&at| at >= num_types) {
                 return Err(indices.damaged("an edge names a node or a type that does not exist"));
             }
-            let [src, dst] = direction.orient([row, col]);
-            visit(Edge { src, dst, edge_type, weight, id })?;
+            for (at, &col) in cols.iter().enumerate() {
+                let [src, dst] = direction.orient([rows.of_edge(first + at as u64)?, col]);
+                let [edge_type, weight, id] = [types, weights, ids].map(|all| all.get(at).copied());
+                visit(Edge { src, dst, edge_type: edge_type.unwrap_or(0) as usize, weight, id })?;
+            }
         }
         if positions.end == edges { rows.finish(edges) } else { Ok(()) }
     }
@@ -235,8 +245,15 @@ impl<I: Iterator<Item = u64>> Rows<I> {
         Ok(Rows { numbers, row: None, end: 0, indptr, listed })
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_edge(&mut self, position: u64) -> Result<u64> {
+        match self.row {
+            Some(row) if position < self.end && self.listed.is_none() => Ok(row),
+            _ => self.advance_to(position),
+        }
+    }
+
+    fn advance_to(&mut self, position: u64) -> Result<u64> {
         while let Some(indptr) = self.indptr.as_mut().filter(|_| self.end <= position) {
             self.row = self.numbers.next();
             self.end = match self.row.map(|_| indptr.word()).transpose()? {

@@ -48,10 +48,18 @@ impl<T> Default for Scratch<T> {
 
 impl Operand {
     fn gather<T: Real>(&self, edges: &[i64], rows: &mut Vec<i64>, out: &mut Vec<T>) {
+        self.rows_of(edges, rows);
+        self.features().gather(rows, out);
+    }
+
+    fn rows_of(&self, edges: &[i64], rows: &mut Vec<i64>) {
         edges.clone_into(rows);
         self.rows.iter().for_each(|column| column.look_up(rows));
+    }
+
+    fn features<T: Real>(&self) -> Features<'_, T> {
         let offsets = self.offsets.as_ref().map(Column::host);
-        Features { values: self.values.host(), width: self.width, offsets }.gather(rows, out);
+        Features { values: self.values.host(), width: self.width, offsets }
     }
 
     fn view(&self) -> kernels::Operand<'_> {
@@ -186,13 +194,27 @@ impl Messages {
             (nodes, out, winners.split_off_mut(..len).unwrap_or_default())
         });
         threads::each(shares, |(nodes, out, winners)| {
-            let mut scratch = Scratch::default();
+            let mut scratch = Scratch::<T>::default();
             targets.scan_within(0..self.edges, nodes.clone(), &mut |edges, targets| {
                 targets.iter_mut().for_each(|target| *target -= nodes.start);
-                for (edges, targets) in edges.chunks(self.batch()).zip(targets.chunks(self.batch()))
-                {
-                    let messages = self.compute(edges, &mut scratch);
-                    rule.take(messages, width, [targets, edges], out, winners);
+                if self.rhs.is_none() && self.lhs.offsets.is_none() {
+                    // The messages are rows that need no copying.
+                    self.lhs.rows_of(edges, &mut scratch.rows);
+                    return rule.take(
+                        self.lhs.features(),
+                        Some(&scratch.rows),
+                        [targets, edges],
+                        out,
+                        winners,
+                    );
+                }
+                for (edges, first) in edges.chunks(self.batch()).zip((0..).step_by(self.batch())) {
+                    let messages = Features {
+                        values: self.compute(edges, &mut scratch),
+                        width,
+                        offsets: None,
+                    };
+                    rule.take(messages, None, [&targets[first..], edges], out, winners);
                 }
             });
         });

@@ -1,0 +1,136 @@
+"""Looks for cliffs: odd inputs and settings, each beside an ordinary job of about its size.
+
+The two take turns, and each figure is a median. Inputs have 33.5 million rows unless they say so.
+"""
+
+import argparse
+import gzip
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import polars as pl
+import workloads
+from harness import BINARY, CACHE, measure, record, warm
+
+SCALE = 21
+Command = list[object]
+
+
+def build(source: Path, *flags: object) -> Command:
+    return [BINARY, "build", source, "--device", "cpu", *(flags or ("--parts", 8))]
+
+
+def usual(name: str = "ints") -> Path:
+    return workloads.ensure(name, SCALE, CACHE)
+
+
+def ints() -> pl.DataFrame:
+    return pl.read_csv(usual(), separator="\t", has_header=False, new_columns=["src", "dst"])
+
+
+def saved(edges: pl.DataFrame, path: Path) -> Path:
+    edges.write_csv(path, separator="\t", include_header=False)
+    return path
+
+
+def one_core(_: Path) -> tuple[Command, Command]:
+    return ["taskset", "-c", 0, *build(usual())], ["taskset", "-c", "0,1", *build(usual())]
+
+
+def tenfold(folder: Path) -> tuple[Command, Command]:
+    """Ten times the edges between the same nodes."""
+    path, edges, rng = folder / "tenfold.tsv", ints(), np.random.default_rng(1)
+    with path.open("wb") as out:
+        for _ in range(10):
+            shuffled = edges.with_columns(edges["dst"].gather(rng.permutation(len(edges))))
+            shuffled.write_csv(out, separator="\t", include_header=False)
+    return build(path), build(usual())
+
+
+def sorted_rows(folder: Path) -> tuple[Command, Command]:
+    return build(saved(ints().sort("src", "dst"), folder / "sorted.tsv")), build(usual())
+
+
+def star(folder: Path) -> tuple[Command, Command]:
+    """Every edge is from one node."""
+    edges = ints().with_columns(src=pl.lit(1_000_000))
+    return build(saved(edges, folder / "star.tsv")), build(usual())
+
+
+def duplicates(folder: Path) -> tuple[Command, Command]:
+    """Every row is the same edge."""
+    edges = ints().with_columns(src=pl.lit(1_000_000), dst=pl.lit(2_000_000))
+    return build(saved(edges, folder / "same.tsv")), build(usual())
+
+
+def long_prefix(folder: Path) -> tuple[Command, Command]:
+    """URLs of 80 characters that differ only at the end, beside ones that differ at the start."""
+    edges, padding = pl.read_csv(usual("strings"), n_rows=8_000_000), "https://example.org/" * 3
+    late, early = edges.select((padding + pl.all()).name.keep()), edges.select(pl.all() + padding)
+    return build(saved(late, folder / "late.tsv")), build(saved(early, folder / "early.tsv"))
+
+
+def small_files(folder: Path) -> tuple[Command, Command]:
+    """The same rows in 10,000 files."""
+    (folder / "files").mkdir()
+    edges = ints()
+    for index, rows in enumerate(edges.iter_slices(len(edges) // 10_000 + 1)):
+        saved(rows, folder / "files" / f"{index:05}.tsv")
+    return build(folder / "files"), build(usual())
+
+
+def many_parts(_: Path) -> tuple[Command, Command]:
+    return build(usual(), "--parts", 1024), build(usual())
+
+
+def one_gzip(folder: Path) -> tuple[Command, Command]:
+    with usual().open("rb") as plain, gzip.open(folder / "ints.tsv.gz", "wb", 1) as packed:
+        shutil.copyfileobj(plain, packed)
+    return build(folder / "ints.tsv.gz"), build(usual())
+
+
+def start_up(folder: Path) -> tuple[Command, Command]:
+    """A file of 1,000 rows."""
+    return build(saved(ints().head(1000), folder / "tiny.tsv")), build(usual())
+
+
+CASES: dict[str, Callable[[Path], tuple[Command, Command]]] = {
+    case.__name__.replace("_", "-"): case
+    for case in (
+        *(one_core, tenfold, sorted_rows, star, duplicates),
+        *(long_prefix, small_files, many_parts, one_gzip, start_up),
+    )
+}
+
+
+def timed(command: Command, out: Path) -> tuple[float, int]:
+    """The seconds that a build takes, and the rows that it reads."""
+    shutil.rmtree(out, ignore_errors=True)
+    for source in command[1:]:
+        if isinstance(source, Path) and source.is_file() and source != BINARY:
+            warm(source)
+    seconds = measure(*command, "-o", out).seconds
+    return seconds, record(out, "manifest")["accounting"]["rows_read"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {list(CASES)}; default: all")
+    parser.add_argument("--runs", type=int, default=3)
+    args = parser.parse_args()
+    for name in args.cases or CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            commands, out = CASES[name](Path(scratch)), Path(scratch) / "out"
+            measure("sync")
+            runs = [[timed(command, out) for command in commands] for _ in range(args.runs)]
+        odd, plain = (median(run[side][0] for run in runs) for side in (0, 1))
+        ratio = odd / runs[0][0][1] / (plain / runs[0][1][1])
+        print(f"{name:12}{odd:7.3f} s against {plain:5.2f} s: {ratio:.2f}x a row", flush=True)
+
+
+if __name__ == "__main__":
+    main()
