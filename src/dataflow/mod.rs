@@ -17,6 +17,7 @@ mod export;
 mod feature_writer;
 mod features;
 mod join;
+mod key_range;
 mod link;
 mod locality;
 mod lookup;

@@ -31,7 +31,8 @@ pub fn place(worker: &mut Worker, shard: &mut Shard, nodes: &Nodes) -> Result<Sp
             locality::place(worker, shard, nodes, &mut parts).map(|arcs| ((), arcs))
         })?,
         Partition::Assignment => as_assigned(worker, shard, nodes, &mut parts)?,
-        Partition::Range | Partition::Hash => by_ranges_of_each_type(worker, nodes, &mut parts)?,
+        Partition::Range => by_ranges_of_each_type(worker, nodes, &mut parts)?,
+        Partition::Hash => unreachable!("a hash needs no numbers"),
     }
     parts.finish()
 }

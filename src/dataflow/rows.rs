@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::Worker;
 use super::exchange::Outbox;
+use super::key_range::KeyRange;
 use super::shuffle::splitters;
 use crate::Result;
 use crate::cluster::Fate;
@@ -222,32 +223,32 @@ impl Rows<'_> {
         self.order.clear();
         self.order.extend(self.words.iter().step_by(self.width).copied().zip(0..));
         if needs_sorting {
-            let (least, most) = key_range((u64::MAX, 0), &self.words, self.width);
-            let bits = u64::BITS - (most - least).leading_zeros();
-            radix::sort(&mut self.order, &mut self.spare, bits, |(key, _)| key - least);
+            let range = KeyRange::EMPTY.with(self.words.iter().step_by(self.width));
+            radix::sort(&mut self.order, &mut self.spare, range.bits(), |(key, _)| {
+                key - range.least
+            });
         }
         Ok(())
     }
 
     /// Splits a piece into equal ranges of its keys; or streams it, if they are all the same.
     fn split(&mut self, piece: Spool) -> Result<()> {
-        let (width, mut range) = (self.width, (u64::MAX, 0));
+        let (width, mut range) = (self.width, KeyRange::EMPTY);
         self.scan(piece.clone(), |words| {
-            range = key_range(range, words, width);
+            range = range.with(words.iter().step_by(width));
             Ok(())
         })?;
-        let (least, most) = range;
-        if least == most {
+        if range.bits() == 0 {
             self.stream = Column::new(piece);
             return Ok(());
         }
         let wanted = 4 * piece.len::<u64>() / (self.piece_rows * width) as u64;
         let bits = (wanted.ilog2() + 1).min(self.split_bits);
-        let shift = ((most - least).ilog2() + 1).saturating_sub(bits);
+        let piece_of = range.splitter(bits);
         let mut pieces: Vec<_> = (0..1 << bits).map(|_| SpoolWriter::new(&self.scratch)).collect();
         self.scan(piece, |words| {
             let mut rows = words.chunks_exact(width);
-            rows.try_for_each(|row| pieces[((row[0] - least) >> shift) as usize].extend(row))
+            rows.try_for_each(|row| pieces[piece_of(row[0])].extend(row))
         })?;
         for piece in pieces.iter_mut().rev() {
             self.pending.push(piece.finish()?);
@@ -271,10 +272,6 @@ impl Rows<'_> {
     fn stream_words(&self) -> usize {
         (STREAM_BYTES / 8).next_multiple_of(self.width)
     }
-}
-
-fn key_range(range: (u64, u64), words: &[u64], width: usize) -> (u64, u64) {
-    words.iter().step_by(width).fold(range, |(least, most), &key| (least.min(key), most.max(key)))
 }
 
 /// A row being put together: its key, and then bytes.

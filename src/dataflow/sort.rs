@@ -6,6 +6,7 @@
 
 use super::Worker;
 use super::bucket::Bucket;
+use super::key_range::KeyRange;
 use super::slab::Slab;
 use super::weights::WeightPacker;
 use crate::Result;
@@ -57,9 +58,9 @@ impl BucketSorter {
         slab: &mut Slab,
     ) -> Result<()> {
         if bucket.len() > worker.sort_edges() as u64 {
-            let (least, most) = bucket.key_range(worker)?;
-            if least < most {
-                let pieces = self.split(worker, bucket, least, most)?;
+            let range = bucket.key_range(worker)?;
+            if range.bits() > 0 {
+                let pieces = self.split(worker, bucket, range)?;
                 return pieces
                     .into_iter()
                     .try_for_each(|piece| self.sort(worker, piece, first_row, slab));
@@ -82,25 +83,19 @@ impl BucketSorter {
         Ok(())
     }
 
-    /// Splits a bucket into equal ranges of the keys from `least` to `most`.
-    fn split(
-        &mut self,
-        worker: &Worker,
-        bucket: Bucket,
-        least: u64,
-        most: u64,
-    ) -> Result<Vec<Bucket>> {
+    /// Splits a bucket into equal stretches of the `range` of its keys.
+    fn split(&mut self, worker: &Worker, bucket: Bucket, range: KeyRange) -> Result<Vec<Bucket>> {
         let bits = (worker.context.budget.open_pages / worker.plan.edge_columns())
             .ilog2()
             .clamp(1, MAX_SPLIT_BITS);
-        let shift = ((most - least).ilog2() + 1).saturating_sub(bits);
+        let splitter = range.splitter(bits);
         let mut pieces: Vec<_> =
             (0..1 << bits).map(|_| [(); 3].map(|()| SpoolWriter::new(&worker.scratch))).collect();
         let (mut columns, mut grouped, mut gathered) =
             (bucket.columns.map(Column::new), Bucketed::default(), Vec::new());
         while self.read(worker, &mut columns, STREAM_EDGES)? {
             let Edges { keys, weights, edge_ids } = &self.edges;
-            let piece_of: Vec<_> = keys.iter().map(|key| ((key - least) >> shift) as u16).collect();
+            let piece_of: Vec<_> = keys.iter().map(|&key| splitter(key) as u16).collect();
             group(keys, &piece_of, pieces.len(), true, &mut grouped);
             for (column, values) in [keys, weights, edge_ids]
                 .into_iter()
@@ -165,11 +160,10 @@ impl Bucket {
         self.columns[0].len::<u64>()
     }
 
-    /// The least key and the greatest.
-    fn key_range(&self, worker: &Worker) -> Result<(u64, u64)> {
-        let mut range = (u64::MAX, 0);
+    fn key_range(&self, worker: &Worker) -> Result<KeyRange> {
+        let mut range = KeyRange::EMPTY;
         self.columns[0].clone().for_each(|keys: &[u64]| {
-            range = keys.iter().fold(range, |(least, most), &key| (least.min(key), most.max(key)));
+            range = range.with(keys);
             worker.peers.fate.check()
         })?;
         Ok(range)

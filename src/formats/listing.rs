@@ -45,12 +45,6 @@ impl StoredFile {
         InputError::BadRecord { path: self.name.clone(), row, problem, can_skip }
     }
 
-    /// A matrix's shape alone makes nodes, so their number is bounded by something real: any file
-    /// may declare 2^24, and a larger one 16 for each of its bytes.
-    pub fn can_declare(&self, nodes: u64) -> bool {
-        nodes <= self.size.saturating_mul(16).max(1 << 24)
-    }
-
     pub fn io(&self, cause: io::Error) -> InputError {
         InputError::Io { path: self.name.clone(), cause }
     }
@@ -151,4 +145,10 @@ fn is_marker(name: &str) -> bool {
 
 fn failed_at(path: &Path) -> impl Fn(io::Error) -> InputError {
     move |cause| InputError::Io { path: path.into(), cause }
+}
+
+/// A shape or a count alone makes nodes, so their number is bounded by something real: any files may
+/// declare 2^24, and larger ones 16 for each of their `bytes`.
+pub fn can_declare(bytes: u64, nodes: u64) -> bool {
+    nodes <= bytes.saturating_mul(16).max(1 << 24)
 }

@@ -38,6 +38,7 @@ pub use any_case::{any_case, any_case_list, any_case_option};
 pub use error::InputError;
 pub use features::{Feature, FeatureFiles, Field, Labels, MAX_FEATURE_BYTES, label_key};
 pub use input::{Input, STDIN};
+pub use listing::can_declare;
 pub use node_columns::{NodeColumns, Rest};
 pub use numbers::parse_integer;
 pub use options::{BadRows, Column, Comment, Delimiter, Encoding, NpyEdges, Quote};

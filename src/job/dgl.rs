@@ -10,16 +10,11 @@ use serde::de::DeserializeOwned;
 
 use super::{Job, NodeTable};
 use crate::error::IoContext;
-use crate::formats::{Feature, Input, InputError, NpyEdges};
+use crate::formats::{Feature, Input, InputError, NpyEdges, can_declare};
 use crate::{Error, Result};
 
 const METADATA_FILE: &str = "metadata.json";
 const ASSIGNMENT_FILE: &str = "partition_meta.json";
-
-/// A count alone makes nodes, so it is bounded by something real: this many, or so many for each
-/// byte of the edges and features.
-const FREE_NODES: u64 = 1 << 24;
-const NODES_PER_BYTE: u64 = 16;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -109,10 +104,7 @@ fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
     let counts = metadata.num_nodes_per_type.clone().unwrap_or_else(|| by_chunk.collect());
     if counts.len() != metadata.node_type.len() {
         return Err(damaged(path, "it does not count the nodes of each type"));
-    } else if counts
-        .iter()
-        .any(|&count| count > FREE_NODES.max(bytes.saturating_mul(NODES_PER_BYTE)))
-    {
+    } else if counts.iter().any(|&count| !can_declare(bytes, count)) {
         return Err(damaged(
             path,
             format!("it declares more nodes than files of {bytes} bytes can have"),

@@ -10,6 +10,8 @@ mod inputs;
 mod locality;
 mod memory;
 mod model;
+#[path = "../../src/formats/tests/parquet_file.rs"]
+mod parquet_file;
 mod random;
 mod releases;
 mod sparse;

@@ -5,7 +5,7 @@ use super::{Sharded, Worker};
 use crate::dataflow::feature_writer::{FeatureWriter, Output};
 use crate::dataflow::rows::{Row, Rows};
 use crate::graph::{Dtype, starts};
-use crate::job::step::check::WEIGHT;
+use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::ops::product;
 use crate::sparse::Float;

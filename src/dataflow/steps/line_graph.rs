@@ -16,7 +16,7 @@ use crate::dataflow::rows::Row;
 use crate::error::IoContext;
 use crate::graph::{IdType, WeightType};
 use crate::job::step::LineGraph;
-use crate::job::step::check::WEIGHT;
+use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{self, Coo};
 use crate::store::{Arrays, Direction, Domain, Graph, IndexType, StoredFeature};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::job::step::check::{Fault, fault, plain};
 use crate::job::step::outline::{Outline, Values};
+use crate::job::step::require::{Fault, fault, plain};
 use crate::job::step::{DisjointUnion, Step, Union};
 use crate::job::{GraphOptions, Job, Plan};
 use crate::store::{Graph, Manifest};

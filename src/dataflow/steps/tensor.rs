@@ -12,7 +12,7 @@ use crate::dataflow::rows::Rows;
 use crate::graph::{Coalesced, Dtype, Edges, Merge, WeightType};
 use crate::job::Duplicates;
 use crate::job::step::Tensor;
-use crate::job::step::check::WEIGHT;
+use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{Array, flatten, strides, unflatten};
 use crate::store::{Domain, Edge, Part, StoredFeature, write_json};

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::formats::columns::{Columns, Role};
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::{StoredFile, can_declare};
 use crate::formats::npy::NpyFile;
 use crate::formats::sink::Sink;
 use crate::formats::source::{Format, Source};
@@ -44,7 +44,7 @@ pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, Input
     let gap = len + ArrayHeader::BYTES / size as u64;
     let entries = NpyFile::of_columns(len, size, SHAPE_BYTES + ArrayHeader::BYTES, gap);
     let nodes = shape[0].max(shape[1]);
-    if !file.can_declare(nodes) {
+    if !can_declare(file.size, nodes) {
         let what = format!("{nodes} nodes from a file of {} bytes", file.size);
         return Err(file.unsupported(what, "save `row` and `col` as a NumPy array instead"));
     }

@@ -3,6 +3,7 @@
 mod binary;
 mod files;
 mod matrix;
+mod parquet_file;
 mod spellings;
 mod text;
 

@@ -7,7 +7,7 @@ use crate::formats::columns::Columns;
 use crate::formats::columns::Role;
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::{StoredFile, can_declare};
 use crate::formats::problem::{Expected, excerpt};
 use crate::graph::WeightType;
 
@@ -85,7 +85,7 @@ impl Matrix {
         }
         let matrix =
             Matrix { shape: [rows, columns], entries, values, symmetry, is_transposed: false };
-        if !file.can_declare(matrix.nodes()) {
+        if !can_declare(file.size, matrix.nodes()) {
             return Err(file.unsupported(
                 format!(
                     "{} nodes from a file of {} bytes (line {line})",

@@ -27,6 +27,7 @@ mod features;
 mod lists;
 pub(crate) mod outline;
 mod query;
+pub(crate) mod require;
 mod reshape;
 mod sample;
 mod tables;

@@ -1,7 +1,7 @@
 //! Plans how to read the files that a step names.
 
-use super::check::{Fault, fault};
 use super::outline::Outline;
+use super::require::{Fault, fault};
 use super::*;
 use crate::formats::{BadRows, Column, Rest, STDIN, Sources};
 use crate::graph::{Domain, EdgeType};

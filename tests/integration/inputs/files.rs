@@ -4,8 +4,8 @@ use std::io::Write;
 use std::process::Stdio;
 
 use super::arrays::npy;
-use super::parquet::parquet;
 use super::{TRIANGLE, build, edges_in, gzip, holding, refuses, zstd};
+use crate::parquet_file::parquet;
 use crate::support::{Ended, Sandbox};
 
 fn piped(sandbox: &Sandbox, arguments: &str, input: &[u8]) -> Ended {

@@ -1,51 +1,11 @@
 //! Parquet tables. `tests/python` has those that pyarrow, Polars and DuckDB write.
 
-use std::sync::Arc;
-
 use parquet::basic::Compression;
-use parquet::column::writer::ColumnWriter;
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::parser::parse_message_type;
+use parquet::file::properties::WriterProperties;
 
 use super::{TRIANGLE, build, edges, holding, refuses};
+use crate::parquet_file::{parquet, parquet_with};
 use crate::support::Sandbox;
-
-/// A table of optional `fields`. A row's cells have spaces between them, and `_` is a null.
-pub fn parquet(fields: &str, rows: &[&str]) -> Vec<u8> {
-    written_with(WriterProperties::builder(), fields, rows)
-}
-
-fn written_with(properties: WriterPropertiesBuilder, fields: &str, rows: &[&str]) -> Vec<u8> {
-    let schema = parse_message_type(&format!("message table {{ {fields} }}")).unwrap();
-    let file = SerializedFileWriter::new(Vec::new(), schema.into(), Arc::new(properties.build()));
-    let mut file = file.unwrap();
-    for rows in rows.chunks(2) {
-        let mut rows: Vec<_> = rows.iter().map(|row| row.split(' ')).collect();
-        let mut group = file.next_row_group().unwrap();
-        while let Some(mut column) = group.next_column().unwrap() {
-            rows.iter_mut().for_each(|row| write_cell(column.untyped(), row.next().unwrap()));
-            column.close().unwrap();
-        }
-        group.close().unwrap();
-    }
-    file.into_inner().unwrap()
-}
-
-fn write_cell(column: &mut ColumnWriter, cell: &str) {
-    let level = [i16::from(cell != "_")];
-    let (integer, float) = (cell.parse::<i128>().unwrap_or(0), cell.parse::<f64>().unwrap_or(0.0));
-    let levels = Some(&level[..]);
-    let written = match column {
-        ColumnWriter::Int32ColumnWriter(to) => to.write_batch(&[integer as i32], levels, None),
-        ColumnWriter::Int64ColumnWriter(to) => to.write_batch(&[integer as i64], levels, None),
-        ColumnWriter::FloatColumnWriter(to) => to.write_batch(&[float as f32], levels, None),
-        ColumnWriter::DoubleColumnWriter(to) => to.write_batch(&[float], levels, None),
-        ColumnWriter::ByteArrayColumnWriter(to) => to.write_batch(&[cell.into()], levels, None),
-        _ => unimplemented!("no test needs this type"),
-    };
-    written.unwrap();
-}
 
 #[test]
 fn integers_of_every_width_and_sign_keep_their_value() {
@@ -76,7 +36,7 @@ fn each_codec_is_read_with_and_without_a_dictionary() {
                 .set_compression(codec)
                 .set_dictionary_enabled(has_dictionary);
             let fields = "optional binary src (STRING); optional int64 dst;";
-            let table = written_with(properties, fields, &["1 2", "2 30", "30 1"]);
+            let table = parquet_with(properties, fields, &["1 2", "2 30", "30 1"]);
             assert_eq!(edges(table, ""), TRIANGLE, "{codec}");
         }
     }
