@@ -11,10 +11,10 @@ use super::Worker;
 use super::commit::Written;
 use super::feature_writer::{FeatureWriter, Owner};
 use super::features::Joined;
-use super::nodes::{owner, starts};
 use super::rows::Row;
 use crate::Result;
 use crate::formats::Labels;
+use crate::graph::{owner, starts};
 use crate::memory::Spool;
 use crate::store::Domain;
 

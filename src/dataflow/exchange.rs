@@ -45,6 +45,27 @@ impl Peers<'_> {
         mut receive: impl FnMut(Delivery) -> Result<()>,
         send: impl FnOnce(&mut Outbox) -> Result<()>,
     ) -> Result<()> {
+        let (input, probe, inbox) = self.open_channel();
+        let peers = Peers::new(self.timely, self.fate);
+        let port = Port {
+            peers,
+            pool,
+            routes,
+            input: Some(input),
+            probe,
+            inbox,
+            receive: &mut receive,
+            epoch_pages: budget.epoch_pages,
+            sent: 0,
+        };
+        let mut outbox = Outbox { lanes: routes.iter().map(|_| Filler::default()).collect(), port };
+        send(&mut outbox)?;
+        self.bytes_sent += outbox.close()?;
+        Ok(())
+    }
+
+    /// The dataflow of one exchange. It has no type parameter, so that timely is compiled once.
+    fn open_channel(&mut self) -> (Input, ProbeHandle<u64>, Inbox) {
         let (mut input, probe) = (InputHandle::new(), ProbeHandle::new());
         let inbox = Rc::new(RefCell::new(Vec::new()));
         let arrivals = Rc::clone(&inbox);
@@ -64,24 +85,12 @@ impl Peers<'_> {
                 )
                 .probe_with(&probe);
         });
-        let peers = Peers::new(self.timely, self.fate);
-        let port = Port {
-            peers,
-            pool,
-            routes,
-            input: Some(input),
-            probe,
-            inbox,
-            receive: &mut receive,
-            epoch_pages: budget.epoch_pages,
-            sent: 0,
-        };
-        let mut outbox = Outbox { lanes: routes.iter().map(|_| Filler::default()).collect(), port };
-        send(&mut outbox)?;
-        self.bytes_sent += outbox.close()?;
-        Ok(())
+        (input, probe, inbox)
     }
 }
+
+type Input = InputHandle<u64, CapacityContainerBuilder<Block>>;
+type Inbox = Rc<RefCell<Vec<Block>>>;
 
 /// The sending end of an exchange. It holds an open page for each lane in use.
 pub struct Outbox<'a> {
@@ -124,9 +133,9 @@ struct Port<'a> {
     peers: Peers<'a>,
     pool: &'a Arc<Pool>,
     routes: &'a [usize],
-    input: Option<InputHandle<u64, CapacityContainerBuilder<Block>>>,
+    input: Option<Input>,
     probe: ProbeHandle<u64>,
-    inbox: Rc<RefCell<Vec<Block>>>,
+    inbox: Inbox,
     receive: &'a mut dyn FnMut(Delivery) -> Result<()>,
     epoch_pages: usize,
     sent: usize,

@@ -5,10 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Worker;
-use super::nodes::owner;
 use super::write::part_folder;
 use crate::formats::{FeatureFiles, Labels, label_key};
-use crate::graph::Dtype;
+use crate::graph::{Dtype, owner};
 use crate::job::MASKS;
 use crate::store::{Domain, FileWriter, HEADER_BYTES, StoredFeature, npy_header};
 use crate::{Error, Result};

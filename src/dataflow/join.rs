@@ -1,12 +1,12 @@
 //! Joins a table of nodes to the graph: each row travels to the worker that owns its node.
 
 use super::Worker;
-use super::nodes::{NO_NODE, Nodes, owner};
+use super::nodes::{NO_NODE, Nodes};
 use super::read::InputFacts;
 use super::rows::{Row, Rows};
 use crate::Result;
 use crate::formats::{FeatureFiles, Labels};
-use crate::graph::Id;
+use crate::graph::{Id, owner};
 use crate::job::{JoinedTable, Missing, Repeated};
 use crate::memory::for_each_record;
 use crate::store::JoinAccounting;

@@ -16,6 +16,7 @@ mod execute;
 mod export;
 mod feature_writer;
 mod features;
+mod intern;
 mod join;
 mod key_range;
 mod link;
@@ -40,6 +41,7 @@ mod views;
 mod weights;
 mod worker;
 mod write;
+mod writer;
 
 use std::path::Path;
 

@@ -5,7 +5,6 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::graph::IdType;
-pub use crate::graph::{owner, starts};
 use crate::memory::Spool;
 
 /// In place of the number of an id that was left out of the graph.

@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::State;
 use super::node_key::{KeyLayout, id_type, stored_form};
-use super::nodes::{NO_NODE, Nodes, owner, starts};
+use super::nodes::{NO_NODE, Nodes};
 use super::read::{Listed, Shard};
 use super::run::{Run, Usage};
 use super::shuffle::Unsorted;
 use super::{Stage, Worker, cuts, place};
 use crate::Result;
 use crate::cluster::Fate;
-use crate::graph::{Id, IdType};
+use crate::graph::{Id, IdType, owner, starts};
 use crate::job::{JoinedTable, Order, Partition, Schema, Unmatched};
 use crate::memory::{Column, Records, Sorted, Spool, SpoolWriter, for_each_record};
 use crate::ops::hash_id;

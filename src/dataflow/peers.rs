@@ -33,10 +33,11 @@ pub struct Peers<'a> {
 
 /// A sender and its encoded value. One record type serves all, since timely's generics are dear.
 type Parcel = (usize, Vec<u8>);
+type Input = InputHandle<u64, CapacityContainerBuilder<Vec<Parcel>>>;
 
 /// Values on their way from every worker.
 pub struct Gathering<T> {
-    input: Option<InputHandle<u64, CapacityContainerBuilder<Vec<Parcel>>>>,
+    input: Option<Input>,
     parcels: Rc<RefCell<Vec<Parcel>>>,
     values: BTreeMap<usize, T>,
 }
@@ -78,6 +79,12 @@ impl<'a> Peers<'a> {
 
     /// Starts to receive the others' values before this worker has its own.
     pub fn start_gathering<T>(&mut self, to_all: bool) -> Gathering<T> {
+        let (input, parcels) = self.open_parcels(to_all);
+        Gathering { input: Some(input), parcels, values: BTreeMap::new() }
+    }
+
+    /// Apart from the values' type, so that timely is compiled once.
+    fn open_parcels(&mut self, to_all: bool) -> (Input, Rc<RefCell<Vec<Parcel>>>) {
         let (mut input, parcels) = (InputHandle::new(), Rc::new(RefCell::new(Vec::new())));
         let inbox = Rc::clone(&parcels);
         self.timely.dataflow(|scope| {
@@ -85,7 +92,7 @@ impl<'a> Peers<'a> {
             let routed = if to_all { values.broadcast() } else { values.exchange(|_: &Parcel| 0) };
             routed.inspect(move |parcel| inbox.borrow_mut().push(parcel.clone()));
         });
-        Gathering { input: Some(input), parcels, values: BTreeMap::new() }
+        (input, parcels)
     }
 
     /// Does timely's pending work.

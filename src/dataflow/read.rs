@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::State;
 use super::edge_types::EdgeTypes;
-use super::nodes::starts;
+use super::intern::Interner;
 use super::peers::{Gathering, Peers};
 use super::read_ahead::read_ahead;
-use super::run::{Interner, Run};
+use super::run::Run;
 use super::worker::Meter;
 use super::{Stage, Worker};
 use crate::formats::{Position, Reading, Rejected, Share, Tally, Totals};
-use crate::graph::Batch;
+use crate::graph::{Batch, starts};
 use crate::memory::{Spool, SpoolWriter};
 use crate::{Error, Result};
 

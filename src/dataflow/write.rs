@@ -7,8 +7,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use crossbeam::channel::{Sender, bounded};
-
 use super::bucket::{Exchanged, Matrix};
 use super::commit::Written;
 use super::edge_features::SortedIds;
@@ -16,8 +14,8 @@ use super::edge_types::type_bits;
 use super::nodes::Nodes;
 use super::slab::{Piece, Slab};
 use super::sort::BucketSorter;
+use super::writer::Writer;
 use super::{Stage, Worker};
-use crate::error::catch_panic;
 use crate::memory::{Spool, for_each_record};
 use crate::ops::Buckets;
 use crate::store::{
@@ -25,32 +23,6 @@ use crate::store::{
     REJECTED_FILE, npy_header,
 };
 use crate::{Error, Result};
-
-/// Something to write. It returns its number of bytes.
-type Task<'a> = Box<dyn FnOnce() -> Result<u64> + Send + 'a>;
-
-/// The way to a worker's writing thread.
-struct Writer<'a> {
-    tasks: Sender<Task<'a>>,
-    folder: &'a Path,
-}
-
-impl<'a> Writer<'a> {
-    /// Waits while the thread is behind. If it has failed, the job's fate holds the cause.
-    fn submit(&self, task: impl FnOnce() -> Result<u64> + Send + 'a) -> Result<()> {
-        self.tasks.send(Box::new(task)).map_err(|_| Error::Interrupted)
-    }
-
-    /// Writes a few bytes into a part's file.
-    fn patch(&self, part: usize, file: &str, offset: u64, bytes: Vec<u8>) -> Result<()> {
-        let path = part_folder(self.folder, part).join(file);
-        self.submit(move || {
-            let mut file = FileWriter::at(path, offset)?;
-            file.write(&bytes)?;
-            file.finish()
-        })
-    }
-}
 
 pub fn part_folder(folder: &Path, part: usize) -> PathBuf {
     folder.join(Part::folder_name(part))
@@ -70,12 +42,7 @@ pub fn sort_and_write<'a>(
         Arrays::new(direction, &Options::of(plan), index_type, plan.weight_type, edge_types)
     });
     let sorted = thread::scope(|scope| {
-        let (tasks, queue) = bounded::<Task>(1);
-        let thread = scope.spawn(move || {
-            catch_panic(|| queue.iter().map(|task| task()).sum::<Result<u64>>())
-                .map_err(|error| fate.fail(error))
-        });
-        let writer = Writer { tasks, folder };
+        let writer = Writer::start(scope, folder, fate);
 
         let sorted = worker.stage(Stage::Sort, |worker| {
             write_ids(worker, &nodes, &writer)?;
@@ -95,8 +62,7 @@ pub fn sort_and_write<'a>(
             arrays.zip(&sorted).try_for_each(|(arrays, sorted)| {
                 write_headers(worker, &nodes, arrays, &sorted.part_edges, &writer)
             })?;
-            drop(writer);
-            Ok(((), thread.join().ok().and_then(Result::ok).ok_or(Error::Interrupted)?))
+            Ok(((), writer.finish()?))
         })?;
         Ok::<_, Error>(sorted)
     })?;
@@ -165,11 +131,13 @@ fn sort_matrix<'a, 'w: 'a>(
             };
             ids.extend(pieces.iter().zip(&places).map(kept));
         }
+        let largest = pieces.iter().filter(|piece| piece.edges > 0).max_by_key(|piece| piece.edges);
+        let file = largest.map(|piece| part_folder(folder, piece.part).join(arrays.indices.file));
         let placed = pieces
             .into_iter()
             .zip(places)
             .map(|(piece, before)| (part_folder(folder, piece.part), before, piece));
-        writer.submit(move || {
+        writer.submit(file, move || {
             placed.map(|(folder, before, piece)| piece.write(&folder, before, fate)).sum()
         })?;
     }
@@ -238,7 +206,7 @@ fn write_ids<'a, 'w: 'a>(
             .into_iter()
             .try_for_each(|(offset, bytes)| writer.patch(part, NODES_FILE, offset, bytes))?;
     }
-    writer.submit(move || {
+    writer.submit(None, move || {
         let (mut open, mut written): (Option<(usize, NodeFile, FileWriter)>, u64) = (None, 0);
         for_each_id(nodes, |part, row, id| {
             if let Some((.., file)) = open.take_if(|(open_part, ..)| *open_part != part) {
@@ -283,7 +251,7 @@ fn write_rejected(worker: &mut Worker, lines: Spool, writer: &Writer) -> Result<
         return Ok(());
     }
     let path = writer.folder.join(REJECTED_FILE);
-    writer.submit(move || {
+    writer.submit(None, move || {
         let mut file = FileWriter::at(path, offset)?;
         lines.for_each(|bytes: &[u8]| file.write(bytes))?;
         file.finish()

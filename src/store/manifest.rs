@@ -7,7 +7,10 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arrays, Direction, Domain, JoinAccounting, NODES_FILE, StoredFeature, StoredUpdate};
+use super::{
+    Accounting, Arrays, Direction, Domain, JoinAccounting, NODES_FILE, Part, StoredFeature,
+    StoredFile, StoredUpdate,
+};
 use crate::error::IoContext;
 use crate::formats::MAX_FEATURE_BYTES;
 use crate::graph::{EdgeType, IdType, WeightType};
@@ -139,163 +142,6 @@ impl Options {
     }
 }
 
-/// What became of the input's rows. Rows read and edges added equal the edges stored, merged and
-/// dropped and the rows rejected.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Accounting {
-    /// Data rows of the edge files: all but headers, comments and blank lines.
-    pub rows_read: u64,
-    /// Bad rows that were skipped on request.
-    pub rows_rejected: u64,
-    /// Edges added because a symmetric matrix stores only one triangle.
-    pub edges_mirrored: u64,
-    /// Edges added to make the graph undirected.
-    pub edges_reversed: u64,
-    /// Self loops left out on request.
-    pub self_loops_dropped: u64,
-    /// Duplicates merged into an earlier edge.
-    pub edges_merged: u64,
-    /// Edges that a job's steps added.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub edges_added: u64,
-    /// Edges that a job's steps or an update removed.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub edges_removed: u64,
-    /// Edges in the graph.
-    pub edges_stored: u64,
-    /// Comment lines, which are not rows.
-    pub comment_lines: u64,
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
-
-impl Accounting {
-    /// Adds that of a graph whose edges join this one's.
-    pub(crate) fn add(&mut self, other: &Accounting) {
-        self.rows_read += other.rows_read;
-        self.rows_rejected += other.rows_rejected;
-        self.edges_mirrored += other.edges_mirrored;
-        self.edges_reversed += other.edges_reversed;
-        self.self_loops_dropped += other.self_loops_dropped;
-        self.edges_merged += other.edges_merged;
-        self.edges_added += other.edges_added;
-        self.edges_removed += other.edges_removed;
-        self.edges_stored += other.edges_stored;
-        self.comment_lines += other.comment_lines;
-    }
-
-    pub(crate) fn balances(&self) -> bool {
-        let total = |counts: &[u64]| counts.iter().map(|&count| u128::from(count)).sum::<u128>();
-        total(&[self.rows_read, self.edges_mirrored, self.edges_reversed, self.edges_added])
-            == total(&[
-                self.rows_rejected,
-                self.self_loops_dropped,
-                self.edges_merged,
-                self.edges_removed,
-                self.edges_stored,
-            ])
-    }
-}
-
-/// A set of nodes, and their edges.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Part {
-    /// Its folder, within the graph's.
-    pub path: String,
-    /// The half-open ranges of node numbers that it owns, in row order.
-    pub rows: Vec<[u64; 2]>,
-    /// The number of edges from its nodes, or to them if only CSC is stored.
-    pub num_edges: u64,
-    /// The number of edges to its nodes, if CSC is stored.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub num_in_edges: Option<u64>,
-    /// How many of its rows have each of the graph's node types. Within each range of `rows`, the
-    /// types follow each other in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub nodes_by_type: Vec<u64>,
-    /// The same for each range of `rows`, once a typed part has several.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub nodes_by_range: Vec<Vec<u64>>,
-    pub(crate) files: BTreeMap<String, StoredFile>,
-}
-
-impl Part {
-    pub(crate) fn folder_name(index: usize) -> String {
-        format!("part-{index:05}")
-    }
-
-    /// The number of nodes that it owns.
-    pub fn num_nodes(&self) -> u64 {
-        self.ranges().map(|range| range.end - range.start).sum()
-    }
-
-    pub(crate) fn num_edges_of(&self, direction: Direction) -> u64 {
-        self.num_in_edges.filter(|_| direction == Direction::In).unwrap_or(self.num_edges)
-    }
-
-    /// Its number of nodes of each type, even in an untyped graph.
-    pub(crate) fn type_sizes(&self) -> Vec<u64> {
-        if self.nodes_by_type.is_empty() {
-            vec![self.num_nodes()]
-        } else {
-            self.nodes_by_type.clone()
-        }
-    }
-
-    /// Its rows in order, as runs of a node type and a number of rows.
-    pub(crate) fn type_runs(&self) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let ranges = match &self.nodes_by_range[..] {
-            [] => vec![self.type_sizes()],
-            ranges => ranges.to_vec(),
-        };
-        ranges.into_iter().flat_map(|sizes| sizes.into_iter().enumerate())
-    }
-
-    /// Gives it a further range from the number `first` on, with so many nodes of each type.
-    pub(crate) fn append(&mut self, first: u64, sizes: &[u64]) {
-        let nodes @ 1.. = sizes.iter().sum::<u64>() else { return };
-        self.rows.push([first, first + nodes]);
-        if !self.nodes_by_type.is_empty() {
-            if self.nodes_by_range.is_empty() {
-                self.nodes_by_range.push(self.nodes_by_type.clone());
-            }
-            self.nodes_by_range.push(sizes.into());
-            self.nodes_by_type.iter_mut().zip(sizes).for_each(|(total, size)| *total += size);
-        }
-    }
-
-    /// Whether `nodes_by_range` is absent, or adds up both to the ranges and to the types.
-    fn ranges_add_up(&self) -> bool {
-        let (table, types) = (&self.nodes_by_range, self.nodes_by_type.len());
-        let of_range = |sizes: &Vec<u64>| {
-            let sum = sizes.iter().try_fold(0u64, |sum, &size| sum.checked_add(size));
-            sum.filter(|_| sizes.len() == types)
-        };
-        let of_type = |index: usize| table.iter().map(|sizes| sizes[index]).sum::<u64>();
-        table.is_empty()
-            || (table
-                .iter()
-                .map(of_range)
-                .eq(self.ranges().map(|rows| Some(rows.end - rows.start)))
-                && (0..types).map(of_type).eq(self.nodes_by_type.iter().copied()))
-    }
-
-    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.rows.iter().map(|&[start, end]| start..end)
-    }
-}
-
-/// A file's size, and the XXH3-64 of each of its blocks in hexadecimal.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StoredFile {
-    pub bytes: u64,
-    pub xxh3: Vec<String>,
-}
-
 impl Manifest {
     pub(crate) const FORMAT: &str = "graphmill";
 
@@ -341,6 +187,18 @@ impl Manifest {
             Domain::Node => self.node_types.len().max(1),
             Domain::Edge => self.edge_types.len().max(1),
         }
+    }
+
+    /// For each edge type, that of its edges' reverses in an undirected graph, and whether it is
+    /// itself the one that was made for them.
+    pub(crate) fn reverse_types(&self) -> Vec<(usize, bool)> {
+        let mut reverses: Vec<_> = self.types(Domain::Edge).map(|index| (index, false)).collect();
+        for (index, of) in self.edge_types.iter().enumerate() {
+            if let Ok(back) = self.edge_types.binary_search(&of.reversed()) {
+                (reverses[back], reverses[index]) = ((index, true), (back, false));
+            }
+        }
+        reverses
     }
 
     /// The node types of an edge type's two ends, by their places.

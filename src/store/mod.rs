@@ -3,6 +3,7 @@
 //! Every file is laid out so that several workers can write it at once, each at an offset that it
 //! can work out from counts alone. `docs/format.md` describes the bytes.
 
+mod accounting;
 mod adjacency;
 mod array_reader;
 mod arrays;
@@ -18,6 +19,7 @@ mod id_map;
 mod manifest;
 mod nodes;
 mod numbering;
+mod part;
 mod staging;
 mod statistics;
 mod table;
@@ -25,6 +27,7 @@ mod verify;
 mod whole;
 
 pub use crate::graph::{Direction, Domain};
+pub use accounting::Accounting;
 pub use adjacency::Adjacency;
 pub use array_reader::ArrayReader;
 pub use arrays::{Array, Arrays, HEADER_BYTES, npy_header};
@@ -37,11 +40,12 @@ pub use graph::{Edge, Graph};
 pub use id_index::IdIndex;
 pub use id_map::IdMap;
 pub use manifest::{
-    Accounting, FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, Part, REJECTED_FILE,
-    RUN_FILE, StoredFile, StoredStep,
+    FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, REJECTED_FILE, RUN_FILE,
+    StoredStep,
 };
 pub use nodes::{GROUP_ROWS, NODES_FILE, NodeFile, push_stored_form};
 pub use numbering::{Block, Numbering};
+pub use part::{Part, StoredFile};
 pub use staging::{Contents, Staging, beside, sync, write_json};
 pub use statistics::{PartStatistics, Statistics, Traffic};
 pub use table::{ColumnType, TableWriter};

@@ -10,7 +10,7 @@ use super::edges::{EdgeShare, Origin};
 use super::partition::{OwnedEdges, Partition};
 use super::{ExportPlan, Exporter, Folder};
 use crate::dataflow::Stage;
-use crate::dataflow::nodes::starts;
+use crate::graph::starts;
 use crate::memory::{Spool, SpoolWriter};
 use crate::{Error, Result};
 

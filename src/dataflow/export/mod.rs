@@ -14,9 +14,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::edges::Payload;
-use super::nodes::{owner, starts};
 use super::{Stage, Summary, Worker, commit};
 use crate::error::IoContext;
+use crate::graph::{owner, starts};
 use crate::job::{Export, ExportFormat};
 use crate::store::dgl::{Tensor, TypeNames, write_id_table};
 use crate::store::{self, Domain, Graph, Manifest, Numbering, StoredFeature};

@@ -8,10 +8,9 @@ use super::list::{List, Listed};
 use super::table::Table;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::Result;
-use crate::dataflow::nodes::owner;
 use crate::dataflow::rows::Rows;
 use crate::formats::Input;
-use crate::graph::{EdgeType, starts};
+use crate::graph::{EdgeType, owner, starts};
 use crate::job::Plan;
 use crate::job::step::{FindEdges, Remove};
 use crate::memory::SpoolWriter;
@@ -133,13 +132,7 @@ impl<'s> Matrix<'s> {
         both_ways: bool,
     ) -> Result<Rows<'a>> {
         let (graph, mut places) = (self.graph, first..);
-        let types = &graph.manifest.edge_types;
-        let mut reverses: Vec<_> = (0..types.len().max(1)).collect();
-        for (forward, edge_type) in types.iter().enumerate() {
-            if let Ok(back) = types.binary_search(&edge_type.reversed()) {
-                (reverses[forward], reverses[back]) = (back, forward);
-            }
-        }
+        let reverses = graph.manifest.reverse_types();
         let by_column = worker.route(|outbox| {
             list.for_each(|[src, dst], edge_type| {
                 let (place, edge_type) =
@@ -149,7 +142,7 @@ impl<'s> Matrix<'s> {
                     return Ok(());
                 };
                 let ways =
-                    [([src, dst], edge_type, place), ([dst, src], reverses[edge_type], MIRRORED)];
+                    [([src, dst], edge_type, place), ([dst, src], reverses[edge_type].0, MIRRORED)];
                 ways[..1 + usize::from(both_ways)].iter().try_for_each(
                     |&(ends, edge_type, place)| {
                         let [row, neighbor] = graph.order.orient(ends);

@@ -8,11 +8,12 @@ use super::{Draft, Numbers};
 use crate::Result;
 use crate::dataflow::Worker;
 use crate::dataflow::edge_types::EdgeTypes;
+use crate::dataflow::intern::Interner;
 use crate::dataflow::nodes::Nodes;
 use crate::dataflow::number::{self, Numbered};
 use crate::dataflow::read::{InputFacts, Shard};
 use crate::dataflow::rows::{Row, Rows};
-use crate::dataflow::run::{IdKind, Interner, Run, Usage};
+use crate::dataflow::run::{IdKind, Run, Usage};
 use crate::graph::{Batch, IdType, Ids, starts};
 use crate::memory::{Column, Spool, SpoolWriter, for_each_record};
 

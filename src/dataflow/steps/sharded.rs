@@ -9,9 +9,8 @@ use std::sync::Arc;
 
 use super::Worker;
 use crate::cluster::Fate;
-use crate::dataflow::nodes::owner;
 use crate::dataflow::peers::Peers;
-use crate::graph::{EdgeType, starts};
+use crate::graph::{EdgeType, owner, starts};
 use crate::store::{
     ArrayReader, Block, Direction, Domain, Edge, Graph, Manifest, Numbering, Part, StoredFeature,
 };

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::changes::for_each_edge;
-use crate::dataflow::nodes::{Nodes, owner};
+use crate::dataflow::nodes::Nodes;
 use crate::dataflow::read::Shard;
 use crate::dataflow::run::Run;
 use crate::dataflow::{Worker, place};
-use crate::graph::{Id, IdType};
+use crate::graph::{Id, IdType, owner};
 use crate::job::{Order, Partition, Purpose};
 use crate::memory::{Spool, SpoolWriter, for_each_record};
 use crate::store::{Graph, Manifest, Numbering, Part};

@@ -70,7 +70,9 @@ impl Live {
             Partition::Locality => Rule::Locality(Loads::new(manifest)),
             _ => Rule::Hash(manifest.parts.len() as u64),
         };
-        let (journal, reverses) = (Journal::new(manifest.id_type), reverses(manifest));
+        let journal = Journal::new(manifest.id_type);
+        let reverses =
+            if manifest.options.undirected { manifest.reverse_types() } else { Vec::new() };
         let (base, seeded, hubs) = (Base::new(graph)?, HashMap::new(), (Vec::new(), false));
         let mut live = Live { base, journal, rule, reverses, views, seeded, hubs, shown };
         live.settle()?;
@@ -270,15 +272,4 @@ fn stored_counts(manifest: &Manifest, cut: u64) -> impl Iterator<Item = (Count, 
     [(Count::Nodes, manifest.num_nodes), (Count::Edges, manifest.num_edges), (Count::Cut, cut)]
         .into_iter()
         .chain(of_parts)
-}
-
-fn reverses(manifest: &Manifest) -> Vec<(usize, bool)> {
-    let types = if manifest.options.undirected { manifest.edge_types.len().max(1) } else { 0 };
-    let mut reverses: Vec<_> = (0..types).map(|index| (index, false)).collect();
-    for (index, of) in manifest.edge_types.iter().enumerate().take(types) {
-        if let Ok(back) = manifest.edge_types.binary_search(&of.reversed()) {
-            (reverses[back], reverses[index]) = ((index, true), (back, false));
-        }
-    }
-    reverses
 }

@@ -1,0 +1,336 @@
+//! Interns a worker's input in [runs](Run).
+//!
+//! A run ends when its table reaches the budget, or the ids change type or come from another of the
+//! job's tables. Its ids then go to a spool: that is how the dictionary spills.
+
+use super::run::{IdKind, Run, Usage};
+use super::weights::WeightPacker;
+use crate::Result;
+use crate::device::Device;
+use crate::graph::{Batch, Ids};
+use crate::job::{Layout, Order, Plan};
+use crate::memory::{Scratch, Spool, SpoolWriter};
+use crate::ops::{Counts, IdTable, Numbers, TextTable, with_vectors};
+
+/// Keeps a run's counts within `u32`, even when every edge counts twice.
+const MAX_RUN_ENDS: u64 = 1 << 30;
+
+enum Table {
+    /// Small integers are their own local numbers, and a bitmap says which have occurred.
+    Direct(Vec<u64>),
+    /// The device's table, with this many ids.
+    Device(usize),
+    Text(TextTable),
+}
+
+/// Turns batches into runs.
+pub struct Interner<'a> {
+    plan: &'a Plan,
+    device: &'a mut dyn Device,
+    work_bytes: usize,
+    /// Integers below this may go in a direct table.
+    direct_limit: u64,
+    runs: Vec<Run>,
+    /// How many rows of edges have been read, and how many rows of each table.
+    rows_read: u64,
+    table_rows: Vec<u64>,
+    open: Option<OpenRun>,
+    locals: Vec<u32>,
+    packer: WeightPacker,
+    /// For the ids, edges, weights, rows and relations of the open run.
+    writers: [SpoolWriter; 5],
+}
+
+struct OpenRun {
+    /// The job's table that it is from, and the node types of that table's two ends.
+    source: usize,
+    node_types: [u8; 2],
+    kind: IdKind,
+    table: Table,
+    ends: u64,
+    /// If those types differ: 1 + the local number of each id as a source and as a target, or 0.
+    roles: Vec<[u32; 2]>,
+    locals: usize,
+    edges: [Counts; 2],
+    rows: Counts,
+}
+
+impl<'a> Interner<'a> {
+    /// `expected_rows` keeps a few large ids in a small input from making a large direct table.
+    pub fn new(
+        plan: &'a Plan,
+        device: &'a mut dyn Device,
+        scratch: &Scratch,
+        work_bytes: usize,
+        expected_rows: u64,
+    ) -> Self {
+        // Direct local numbers say nothing of which id came first, and a GPU's table is faster.
+        let one_type = plan.schema.edge_tables.iter().all(|table| table.ends[0] == table.ends[1]);
+        let direct = plan.graph.order != Order::FirstSeen && one_type && !device.is_gpu();
+        // Each id has its counts now and its global number later, but never both.
+        let counts = 1
+            + usize::from(plan.layout.contains(&Layout::Csc))
+            + usize::from(plan.graph.order == Order::Degree);
+        let per_id = (counts * Counts::PEAK_BYTES + 1).max(Numbers::PEAK_BYTES);
+        let limit =
+            ((work_bytes / per_id) as u64).min(expected_rows.saturating_mul(4).max(1 << 16));
+        let writers = std::array::from_fn(|_| SpoolWriter::new(scratch));
+        Interner {
+            plan,
+            device,
+            work_bytes,
+            direct_limit: if direct { limit } else { 0 },
+            runs: Vec::new(),
+            rows_read: 0,
+            table_rows: vec![0; plan.schema.num_tables()],
+            open: None,
+            locals: Vec::new(),
+            packer: WeightPacker::new(plan),
+            writers,
+        }
+    }
+
+    pub fn push(&mut self, batch: &Batch) -> Result<()> {
+        if batch.ids.len() > 0 {
+            let mut run = self.run_with_room(batch.table, &batch.ids)?;
+            self.intern(&mut run, batch)?;
+            if batch.declares.is_none() {
+                run.count(self.plan, self.locals.as_chunks().0);
+                self.store_edges(batch)?;
+            } else if self.plan.schema.joined(batch.table).is_some() {
+                self.writers[1].extend(&self.locals)?;
+                self.table_rows[batch.table] += self.locals.len() as u64;
+            }
+            self.open = Some(run);
+        }
+        self.table_rows[batch.table] += batch.num_rows;
+        self.rows_read += batch.num_rows;
+        Ok(())
+    }
+
+    /// The runs in input order, and how many rows of each table they cover.
+    pub fn finish(mut self) -> Result<(Vec<Run>, Vec<u64>)> {
+        self.open.take().map_or(Ok(()), |run| self.close(run))?;
+        Ok((self.runs, self.table_rows))
+    }
+
+    /// The open run if it can take `ids`, or else a new one.
+    fn run_with_room(&mut self, source: usize, ids: &Ids) -> Result<OpenRun> {
+        let (kind, bits) = classify(ids);
+        // The bits bound the ids, and are quicker to find than the largest.
+        if let Ids::Signed(ids) | Ids::Unsigned(ids) = ids
+            && bits >= self.direct_limit
+            && ids.iter().any(|&id| id >= self.direct_limit)
+        {
+            self.direct_limit = 0;
+        }
+        let mut text_capacity = 0;
+        if let Some(mut run) = self.open.take() {
+            // Besides the table, each id has its counts now and its global number later.
+            let per_id = if run.has_two_types() { 32 } else { 12 };
+            let fits = |distinct: usize, table_bytes| {
+                table_bytes + (distinct + ids.len()) * per_id <= self.work_bytes
+            };
+            let has_room = match (&run.table, ids) {
+                (Table::Text(table), Ids::Text { bytes, .. }) => {
+                    fits(table.len(), table.peak_bytes_after(ids.len(), bytes.len()))
+                }
+                (Table::Text(_), _) | (_, Ids::Text { .. }) => false,
+                (Table::Direct(_), _) => self.direct_limit > 0,
+                (&Table::Device(distinct), _) => {
+                    distinct < self.device.limits().run_ids
+                        && fits(distinct, IdTable::peak_bytes(distinct + ids.len()))
+                }
+            };
+            let agree = run.kind == kind || run.kind == IdKind::Natural || kind == IdKind::Natural;
+            if has_room && agree && run.source == source && run.ends < MAX_RUN_ENDS {
+                run.kind = if kind == IdKind::Natural { run.kind } else { kind };
+                return Ok(run);
+            }
+            // One table was not enough, so the next starts at the most that the budget holds.
+            if let (Table::Text(table), false) = (&run.table, has_room) {
+                text_capacity = table.capacity_within(self.work_bytes / 16 * 15, per_id);
+            }
+            self.close(run)?;
+        }
+        let table = match kind {
+            IdKind::Text => Table::Text(TextTable::with_capacity(text_capacity)),
+            _ if self.direct_limit > 0 => Table::Direct(Vec::new()),
+            _ => Table::Device(0),
+        };
+        Ok(OpenRun {
+            source,
+            node_types: self.plan.schema.ends(source),
+            kind,
+            table,
+            ends: 0,
+            roles: Vec::new(),
+            locals: 0,
+            edges: Default::default(),
+            rows: Counts::default(),
+        })
+    }
+
+    /// Sets `self.locals` to the local numbers of a batch's ids.
+    fn intern(&mut self, run: &mut OpenRun, batch: &Batch) -> Result<()> {
+        let ids = &batch.ids;
+        let in_table = match (&mut run.table, ids) {
+            (Table::Text(table), Ids::Text { bytes, spans }) => {
+                table.intern(bytes, spans, &mut self.locals);
+                table.len()
+            }
+            (Table::Device(distinct), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
+                *distinct = self.device.reindex(ids, &mut self.locals)?;
+                *distinct
+            }
+            (Table::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => with_vectors(
+                #[inline(always)]
+                || mark(seen, ids, &mut self.locals),
+            ),
+            _ => unreachable!("a run's table suits its ids"),
+        };
+        run.ends += ids.len() as u64;
+        if run.has_two_types() {
+            run.separate_roles(in_table, batch.declares, &mut self.locals);
+        } else {
+            run.locals = in_table;
+        }
+        Ok(())
+    }
+
+    fn store_edges(&mut self, batch: &Batch) -> Result<()> {
+        let [_, edges, weights, rows, relations] = &mut self.writers;
+        edges.extend(&self.locals)?;
+        relations.extend(&batch.relations)?;
+        if self.plan.carries_weights() {
+            weights.extend(self.packer.pack(&batch.weights))?;
+        }
+        if self.plan.edge_ids {
+            let row_of = |edge: usize| {
+                self.rows_read + batch.rows.get(edge).map_or(edge as u64, |&row| u64::from(row))
+            };
+            rows.extend(&(0..self.locals.len() / 2).map(row_of).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, run: OpenRun) -> Result<()> {
+        let [ids, edges, weights, rows, relations] = &mut self.writers;
+        let mut write = |id: &[u8], in_table: u32| {
+            run.usages(in_table).try_for_each(|usage| ids.push_record(id, usage))
+        };
+        match &run.table {
+            Table::Text(table) => table.entries().try_for_each(|(id, local)| write(id, local))?,
+            Table::Device(_) => self
+                .device
+                .finish_run()?
+                .iter()
+                .zip(0u32..)
+                .try_for_each(|(id, local)| write(&id.to_le_bytes(), local))?,
+            Table::Direct(seen) => {
+                marked(seen).try_for_each(|id| write(&u64::from(id).to_le_bytes(), id))?
+            }
+        }
+        self.runs.push(Run {
+            table: run.source,
+            kind: run.kind,
+            first_slot: 0,
+            locals: run.locals as u64,
+            ids: ids.finish()?,
+            edges: edges.finish()?,
+            weights: weights.finish()?,
+            rows: rows.finish()?,
+            relations: relations.finish()?,
+            numbers: Spool::default(),
+        });
+        Ok(())
+    }
+}
+
+impl OpenRun {
+    fn has_two_types(&self) -> bool {
+        self.node_types[0] != self.node_types[1]
+    }
+
+    /// Renumbers `ends` so that an id as a source and as a target are two nodes. They alternate
+    /// between those roles, unless all have the one that is `declared`.
+    fn separate_roles(&mut self, in_table: usize, declared: Option<usize>, ends: &mut [u32]) {
+        self.roles.resize(in_table, [0; 2]);
+        for (end, local) in ends.iter_mut().enumerate() {
+            let role = &mut self.roles[*local as usize][declared.unwrap_or(end % 2)];
+            if *role == 0 {
+                self.locals += 1;
+                *role = self.locals as u32;
+            }
+            *local = *role - 1;
+        }
+    }
+
+    fn count(&mut self, plan: &Plan, edges: &[[u32; 2]]) {
+        let no_loops = || edges.iter().filter(|[src, dst]| src != dst);
+        let ends = if plan.layout.contains(&Layout::Csc) { 2 } else { 1 };
+        for (end, counts) in self.edges.iter_mut().enumerate().take(ends) {
+            if plan.graph.drop_self_loops {
+                counts.add(self.locals, no_loops().map(|edge| edge[end]));
+            } else {
+                counts.add(self.locals, edges.iter().map(|edge| edge[end]));
+            }
+            if plan.graph.undirected {
+                counts.add(self.locals, no_loops().map(|edge| edge[1 - end]));
+            }
+        }
+        if plan.graph.order == Order::Degree {
+            self.rows.add(self.locals, edges.iter().map(|&[src, _]| src));
+            self.rows.add(self.locals, no_loops().map(|&[_, dst]| dst));
+        }
+    }
+
+    /// The one or two nodes that the table's id number `in_table` stands for.
+    fn usages(&self, in_table: u32) -> impl Iterator<Item = Usage> {
+        let roles = self.roles.get(in_table as usize).copied().unwrap_or([in_table + 1, 0]);
+        self.node_types.map(u32::from).into_iter().zip(roles).filter_map(|(node_type, role)| {
+            let local = role.checked_sub(1)?;
+            let count = |counts: &Counts| counts.get(local);
+            Some(Usage {
+                local,
+                node_type,
+                edges: self.edges.each_ref().map(count),
+                rows: count(&self.rows),
+            })
+        })
+    }
+}
+
+/// The ids' kind and, if they are integers, all the bits that any of them has.
+fn classify(ids: &Ids) -> (IdKind, u64) {
+    let (ids, with_top_bit) = match ids {
+        Ids::Text { .. } => return (IdKind::Text, 0),
+        Ids::Signed(ids) => (ids, IdKind::Negative),
+        Ids::Unsigned(ids) => (ids, IdKind::Huge),
+    };
+    let bits = ids.iter().fold(0, |bits, id| bits | id);
+    (if bits > i64::MAX as u64 { with_top_bit } else { IdKind::Natural }, bits)
+}
+
+/// Marks small `ids` as seen and narrows them into `locals`. Returns a number above all seen.
+#[inline(always)]
+fn mark(seen: &mut Vec<u64>, ids: &[u64], locals: &mut Vec<u32>) -> usize {
+    locals.clear();
+    locals.extend(ids.iter().map(|&id| id as u32));
+    let words = locals.iter().fold(0, |largest, &id| id.max(largest)) as usize / 64 + 1;
+    seen.resize(seen.len().max(words), 0);
+    let bits = &mut seen[..];
+    for &id in locals.iter() {
+        bits[id as usize / 64] |= 1 << (id % 64);
+    }
+    seen.len() * 64
+}
+
+fn marked(seen: &[u64]) -> impl Iterator<Item = u32> {
+    seen.iter().zip((0..).step_by(64)).flat_map(|(&word, first)| {
+        let without_lowest = |&bits: &u64| Some(bits & bits.checked_sub(1)?);
+        std::iter::successors(Some(word), without_lowest)
+            .take_while(|&bits| bits != 0)
+            .map(move |bits| first + bits.trailing_zeros())
+    })
+}

@@ -1,0 +1,76 @@
+//! The threads that write a worker's share of the files while it goes on sorting.
+//!
+//! One writes. The other waits for the disk now and then, since a virtual or a networked disk may
+//! hold all that it is given in a cache until then, and the commit would be left to wait for it all.
+
+use std::path::{Path, PathBuf};
+use std::thread::{Scope, ScopedJoinHandle};
+
+use crossbeam::channel::{Sender, bounded};
+
+use super::write::part_folder;
+use crate::cluster::Fate;
+use crate::error::{IoContext, catch_panic};
+use crate::store::{self, FileWriter};
+use crate::{Error, Result};
+
+/// After less than this, a wait for the disk would cost more than it saves.
+const SYNC_BYTES: u64 = 2 << 20;
+
+/// Something to write, which returns its number of bytes; and a file that most of them go to.
+type Task<'a> = (Box<dyn FnOnce() -> Result<u64> + Send + 'a>, Option<PathBuf>);
+
+/// The way to those threads. If one fails, the job's fate holds the cause.
+pub struct Writer<'a> {
+    tasks: Sender<Task<'a>>,
+    pub folder: &'a Path,
+    thread: ScopedJoinHandle<'a, Result<u64, ()>>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn start(scope: &'a Scope<'a, '_>, folder: &'a Path, fate: &'a Fate) -> Writer<'a> {
+        let ((tasks, queue), (written, unsynced)) = (bounded::<Task>(1), bounded::<PathBuf>(1));
+        scope.spawn(move || {
+            let synced =
+                unsynced.iter().try_for_each(|path| store::sync(&path).cannot("write", path));
+            synced.map_err(|error| fate.fail(error))
+        });
+        let write = move |(task, file): Task| {
+            let bytes = task()?;
+            // If the other thread is busy, its next wait covers these too.
+            file.filter(|_| bytes >= SYNC_BYTES).map(|file| written.try_send(file));
+            Ok(bytes)
+        };
+        let write_all = move || catch_panic(|| queue.iter().map(write).sum());
+        Writer {
+            tasks,
+            folder,
+            thread: scope.spawn(move || write_all().map_err(|error| fate.fail(error))),
+        }
+    }
+
+    /// Waits while the thread is behind. Most of what `task` writes goes to `file`, if there is one.
+    pub fn submit(
+        &self,
+        file: Option<PathBuf>,
+        task: impl FnOnce() -> Result<u64> + Send + 'a,
+    ) -> Result<()> {
+        self.tasks.send((Box::new(task), file)).map_err(|_| Error::Interrupted)
+    }
+
+    /// Writes a few bytes into a part's file.
+    pub fn patch(&self, part: usize, file: &str, offset: u64, bytes: Vec<u8>) -> Result<()> {
+        let path = part_folder(self.folder, part).join(file);
+        self.submit(None, move || {
+            let mut file = FileWriter::at(path, offset)?;
+            file.write(&bytes)?;
+            file.finish()
+        })
+    }
+
+    /// Waits for all the tasks, and returns their number of bytes.
+    pub fn finish(self) -> Result<u64> {
+        drop(self.tasks);
+        self.thread.join().ok().and_then(Result::ok).ok_or(Error::Interrupted)
+    }
+}
