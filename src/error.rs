@@ -158,7 +158,7 @@ impl Error {
             }
             Error::OutputExists { .. } => "pass `--overwrite` to replace it",
             Error::OutputOccupied { .. } => "move it away, or choose another output folder",
-            Error::OutputBusy { .. } => "wait for it to end, or choose another output folder",
+            Error::OutputBusy { .. } => "wait for it to end, or stop it",
             Error::NotAGraph { .. } => "name the folder that was given to `build -o`",
             Error::NewerFormat { .. } => "upgrade graphmill",
             Error::Damaged { .. } => "restore it from a copy, or build it again",

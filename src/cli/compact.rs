@@ -8,8 +8,8 @@ use clap::Args;
 use super::build::with_progress;
 use super::flags::PlaceFlags;
 use super::{print, text};
-use crate::Result;
 use crate::job::Placement;
+use crate::{Graph, Manifest, Result};
 
 #[derive(Args)]
 pub struct Compact {
@@ -27,19 +27,30 @@ pub struct Compact {
 
 impl Compact {
     pub fn execute(self) -> Result<()> {
-        let (config, mut fields) = (self.place.config()?, Vec::new());
+        let config = self.place.config()?;
+        let is_first = Placement::from_environment(&config)?.rank() == 0;
         if self.renumber {
-            let manifest = with_progress(|runner| runner.renumber(&self.dir, &config))?.manifest;
-            let map = manifest.update.as_ref().and_then(|update| update.new_numbers.as_ref());
-            fields.push(("graph", text::size_of_graph(&manifest)));
-            fields.extend(map.map(|map| ("map", self.dir.join(map).display().to_string())));
+            // Doing it twice in a row, as a retry would, would drop the map from the old numbers.
+            let mut manifest = Graph::open(&self.dir)?.manifest().clone();
+            if map_of(&manifest).is_none() {
+                manifest = with_progress(|runner| runner.renumber(&self.dir, &config))?.manifest;
+            }
+            let map = self.dir.join(map_of(&manifest).unwrap_or_default()).display().to_string();
+            if is_first {
+                print(&text::fields(&[("graph", text::size_of_graph(&manifest)), ("map", map)]))?;
+            }
         }
-        if Placement::from_environment(&config)?.rank() > 0 {
+        if !is_first {
             return Ok(());
         }
         let dropped = crate::compact(&self.dir, self.keep)?;
         let generations = text::count(dropped.generations, "generation");
-        fields.push(("dropped", format!("{generations}, which freed {}", ByteSize(dropped.bytes))));
-        print(&text::fields(&fields))
+        let freed = format!("{generations}, which freed {}", ByteSize(dropped.bytes));
+        print(&text::fields(&[("dropped", freed)]))
     }
+}
+
+/// The map from old numbers to new, if the present generation is a renumbering.
+fn map_of(manifest: &Manifest) -> Option<&str> {
+    manifest.update.as_ref()?.new_numbers.as_deref()
 }

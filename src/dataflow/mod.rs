@@ -49,7 +49,9 @@ pub use checkpoint::Checkpoint;
 pub use execute::Crew;
 pub use export::{ExportPlan, export};
 pub use record::{Progress, RunRecord, Stage, StageRecord, Summary};
-pub use update::{Loads, Ranges, UpdatePlan, misfit, renumber, require_updatable, update};
+pub use update::{
+    Loads, Ranges, UpdatePlan, misfit, renumber, require_renumberable, require_updatable, update,
+};
 pub use views::{Count, Fact, Views};
 pub use worker::{Context, Worker};
 

@@ -89,7 +89,7 @@ impl Task {
             }
             Task::Renumber { graph } => {
                 let graph = Graph::open(graph)?;
-                dataflow::require_updatable(&graph)?;
+                dataflow::require_renumberable(&graph)?;
                 let aspects = identity::of_renumbering(&graph);
                 (Planned::Renumber(Box::new(graph)), aspects)
             }
@@ -128,9 +128,7 @@ impl Planned {
         match self {
             Planned::Build(plan) => plan.sources.warnings(),
             Planned::Steps(program) => program.warnings(),
-            Planned::Update(plan) => {
-                plan.sides().flat_map(|side| side.sources.warnings()).collect()
-            }
+            Planned::Update(plan) => plan.warnings(),
             Planned::Export(_) | Planned::Renumber(_) => Vec::new(),
         }
     }

@@ -39,9 +39,11 @@ pub struct Columns {
     pub ids: Vec<Chosen>,
     pub weight: Option<Chosen>,
     pub relation: Option<Chosen>,
-    /// All of the header's names, if there are features to find among them.
+    /// All of the header's names. Without features to find among them, only one file keeps them.
     pub names: Vec<String>,
     pub width: usize,
+    /// Neither the job nor the header's names say which columns hold the ids.
+    pub are_by_place: bool,
 }
 
 /// One column that is read.
@@ -70,12 +72,7 @@ impl Columns {
         let given = |column: &Option<Column>| {
             column.as_ref().map(|column| locate(column, names, width)).transpose()
         };
-        let has_features = input.node_columns.is_some() || !input.features.is_empty();
-        let table = Columns {
-            names: if has_features { names.into() } else { Vec::new() },
-            width,
-            ..Columns::default()
-        };
+        let table = Columns { names: names.into(), width, ..Columns::default() };
         if role == Role::Nodes {
             let index = match &input.node_columns {
                 Some(table) => table.choose_id(names, width)?,
@@ -92,6 +89,7 @@ impl Columns {
             None => weight_column(names).filter(|&index| !ends.contains(&Some(index))),
         };
         let usual = endpoint_columns(input, names);
+        let are_by_place = usual.is_none() && ends == [None; 2];
         for end in 0..2 {
             let candidates = usual.map(|pair| pair[end]).into_iter().chain(0..width);
             let mut free =
@@ -104,6 +102,7 @@ impl Columns {
                 ids: vec![chosen(src, "src"), chosen(dst, "dst")],
                 weight: weight.map(|index| chosen(index, "weight")),
                 relation: relation.map(|index| chosen(index, "relation")),
+                are_by_place,
                 ..table
             }),
             _ => Err(ColumnProblem::TooFew { names: names.to_vec(), width }),

@@ -5,16 +5,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::builder::Builder;
-use super::columns::Role;
+use super::columns::{Columns, Role, locate};
 use super::error::InputError;
 use super::features::FeatureFiles;
 use super::input::Input;
 use super::listing::list;
-use super::options::BadRows;
+use super::options::{BadRows, Column};
 use super::problem::count;
 use super::share::{Outcome, Position, Reading, Share, Sighting, Tally, Totals};
 use super::sink::{Rules, Sink};
 use super::source::{Format, Source};
+use super::text::is_feed;
 use crate::Result;
 use crate::graph::WeightType;
 
@@ -75,11 +76,17 @@ impl Sources {
         input: &Input,
         stdin: Option<&Path>,
     ) -> Result<()> {
+        let needs_names = input.node_columns.is_some() || !input.features.is_empty();
+        let mut has_names = false;
         for path in paths {
             for file in list(path, stdin)? {
                 let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
                 let habits = if role == Role::Nodes { edges() } else { None };
-                self.sources.push(Source::open(file, role, input, habits)?);
+                let mut source = Source::open(file, role, input, habits)?;
+                if !needs_names && std::mem::replace(&mut has_names, true) {
+                    source.columns.names = Vec::new();
+                }
+                self.sources.push(source);
             }
         }
         Ok(())
@@ -132,6 +139,30 @@ impl Sources {
                 format!("{}; in {}: {}", first.columns, other.file.name.display(), other.columns)
             }
         }
+    }
+
+    /// Whether the first file has a column of this name.
+    pub fn has_column(&self, name: &str) -> bool {
+        self.sources.first().is_some_and(|Source { columns, .. }| {
+            locate(&Column::Name(name.into()), &columns.names, columns.width).is_ok()
+        })
+    }
+
+    /// Describes the columns of a file whose first two were taken for ids, though it names others.
+    pub fn guessed_ids(&self) -> Option<String> {
+        let is_guess = |of: &Columns| of.are_by_place && of.names.len() > of.iter().count();
+        let source = self.edges().find(|source| is_guess(&source.columns))?;
+        Some(format!("{}: reading {}", source.file.name.display(), source.columns))
+    }
+
+    /// A file whose rows start with a sign, as those that `follow` reads do.
+    pub fn feed(&self) -> Result<Option<&Path>> {
+        for Source { file, .. } in self.edges().filter(|source| source.columns.width > 2) {
+            if is_feed(&file.ends()?.0) {
+                return Ok(Some(&file.name));
+            }
+        }
+        Ok(None)
     }
 
     /// What was ambiguous, and the flag that settles it.

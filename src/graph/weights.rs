@@ -33,6 +33,15 @@ impl WeightType {
         }
     }
 
+    /// Whether a merged weight stays finite when it is stored.
+    pub(crate) fn holds(self, weight: u64) -> bool {
+        match self {
+            WeightType::F32 => (f64::from_bits(weight) as f32).is_finite(),
+            WeightType::F64 => f64::from_bits(weight).is_finite(),
+            WeightType::I64 => true,
+        }
+    }
+
     pub(crate) fn number(self) -> Number {
         match self {
             WeightType::F32 | WeightType::F64 => Number::Float,

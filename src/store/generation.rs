@@ -88,6 +88,13 @@ impl Manifest {
         StoredUpdate { generation: self.generation() + 1, followed, ..StoredUpdate::default() }
     }
 
+    /// Makes it generation 0 of a new graph, which still holds the followed changes that it did.
+    pub(crate) fn forget_generations(&mut self) {
+        let followed = self.update.take().and_then(|update| update.followed);
+        self.update =
+            followed.map(|name| StoredUpdate { followed: Some(name), ..Default::default() });
+    }
+
     /// The last file of a followed folder whose changes the graph holds.
     pub(crate) fn followed(&self) -> Option<&str> {
         self.update.as_ref()?.followed.as_deref()
@@ -129,8 +136,10 @@ pub(super) fn remove_uncommitted(folder: &Path, next: u64) -> Result<()> {
     for &generation in generations_in(folder)?.range(next..) {
         let path = folder.join(folder_name(generation));
         // Half removed, it must still be known as ours.
-        let parts = walk(&path, |_| false)?.into_iter().filter(|part| part.is_dir());
-        parts.chain([path.clone()]).try_for_each(fs::remove_dir_all).cannot("remove", &path)?;
+        let others = walk(&path, |_| false)?.into_iter().filter(|of| !of.ends_with(PREVIOUS_FILE));
+        let remove =
+            |of: PathBuf| if of.is_dir() { fs::remove_dir_all(of) } else { fs::remove_file(of) };
+        others.chain([path.clone()]).try_for_each(remove).cannot("remove", &path)?;
     }
     Ok(())
 }

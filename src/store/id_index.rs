@@ -3,6 +3,7 @@
 //! Like the [`IdMap`] that it builds on, its hash table lives in a mapped temporary file.
 
 use std::io::{self, Read};
+use std::path::Path;
 
 use memmap2::MmapMut;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -22,17 +23,17 @@ pub struct IdIndex {
 }
 
 impl IdIndex {
-    pub fn new(graph: &Graph) -> Result<IdIndex> {
-        let (map, folder) = (IdMap::new(graph)?, std::env::temp_dir());
+    pub fn new(graph: &Graph, folder: &Path) -> Result<IdIndex> {
+        let map = IdMap::in_folder(graph, folder)?;
         let len = (2 * graph.manifest.num_nodes + 1).next_power_of_two() as usize;
         let create = || {
-            let file = tempfile::tempfile_in(&folder)?;
+            let file = tempfile::tempfile_in(folder)?;
             // Written out, so that a full disk is an error here and not a fault later.
             io::copy(&mut io::repeat(0).take(8 * len as u64), &mut &file)?;
             // SAFETY: the file has no name, so nothing else can change it.
             unsafe { MmapMut::map_mut(&file) }
         };
-        let mut slots = create().cannot("write in", &folder)?;
+        let mut slots = create().cannot("write in", folder)?;
         let table: &mut [u64] = bytemuck::cast_slice_mut(&mut slots);
         for (number, node_type) in map.numbering().nodes_from(0) {
             let hash = xxh3_64_with_seed(map.stored(number), node_type as u64);

@@ -3,6 +3,7 @@
 //! The table lives in mapped temporary files, so the system pages it out when memory is short.
 
 use std::io::{BufWriter, Write};
+use std::path::Path;
 
 use memmap2::Mmap;
 
@@ -23,19 +24,24 @@ pub struct IdMap {
 
 impl IdMap {
     pub fn new(graph: &Graph) -> Result<IdMap> {
-        let (folder, id_type) = (std::env::temp_dir(), graph.manifest.id_type);
+        IdMap::in_folder(graph, &std::env::temp_dir())
+    }
+
+    /// With its temporary files in `folder`.
+    pub fn in_folder(graph: &Graph, folder: &Path) -> Result<IdMap> {
+        let id_type = graph.manifest.id_type;
         let temporary =
-            || tempfile::tempfile_in(&folder).map(BufWriter::new).cannot("write in", &folder);
+            || tempfile::tempfile_in(folder).map(BufWriter::new).cannot("write in", folder);
         let (mut ids, mut offsets, mut bytes) = (temporary()?, temporary()?, 0u64);
-        offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
+        offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", folder)?;
         for part in &graph.manifest.parts {
             graph.verify_file(part, NODES_FILE)?;
             graph.for_each_id(part, |id| {
                 bytes += id.len() as u64;
                 if id_type == IdType::String {
-                    offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", &folder)?;
+                    offsets.write_all(&bytes.to_ne_bytes()).cannot("write in", folder)?;
                 }
-                ids.write_all(id).cannot("write in", &folder)
+                ids.write_all(id).cannot("write in", folder)
             })?;
         }
         let map = |file: BufWriter<_>| {
@@ -43,7 +49,7 @@ impl IdMap {
             file.into_inner()
                 .map_err(Into::into)
                 .and_then(|file| unsafe { Mmap::map(&file) })
-                .cannot("write in", &folder)
+                .cannot("write in", folder)
         };
         Ok(IdMap {
             id_type,

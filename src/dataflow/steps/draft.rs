@@ -165,6 +165,7 @@ impl Draft {
             features: self.features.iter().map(|(feature, _)| feature.clone()).collect(),
             node_tables: old.node_tables.clone(),
             steps: old.steps.clone(),
+            update: old.update.clone(),
             options: Options { bipartite, undirected, drop_self_loops, duplicates, ..new.options },
             accounting,
             ..new

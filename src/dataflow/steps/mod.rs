@@ -58,7 +58,7 @@ pub fn run(worker: &mut super::Worker<Program>) -> Result<Summary> {
     sparse::work_alone();
     let (graph, warnings) = worker.with_plan(&(), |worker| {
         let (mut graph, warnings) = workspace.start(worker, &program.start)?;
-        if !graph.is_in_number_order() && program.steps.iter().any(|it| it.step.reshapes()) {
+        if program.renumbers_first {
             graph = repartition(worker, &graph, &workspace.next_folder())?.0;
         }
         for step in &program.steps {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::job::step::outline::{Outline, Values};
 use crate::job::step::require::{Fault, fault, plain};
-use crate::job::step::{DisjointUnion, Step, Union};
+use crate::job::step::{DisjointUnion, Minibatches, Rows, Step, Subgraph, Union};
 use crate::job::{GraphOptions, Job, Plan};
 use crate::store::{Graph, Manifest};
 use crate::{Error, Result};
@@ -13,11 +13,15 @@ use crate::{Error, Result};
 /// The readers' advice names flags, which are for the job's own input.
 const AS_KEYS: &str = "a step takes its options as keys, as in `{ paths = [\"file.csv\"], header = true }`, with `id` for a list's column";
 
+const RENUMBERING: &str = "the updated graph's nodes get new numbers; to have a map from the old ones, run `compact --renumber` first";
+
 /// What to compute.
 pub struct Program {
     pub start: Start,
     pub steps: Vec<PlannedStep>,
     pub output: PathBuf,
+    /// Reshaping needs one range of numbers in each part, which an updated graph has not.
+    pub renumbers_first: bool,
 }
 
 /// Where the first step's graph comes from.
@@ -52,6 +56,8 @@ impl Program {
                 (Start::Graph(Box::new(graph)), outline)
             }
         };
+        let renumbers_first = job.steps.iter().any(Step::reshapes)
+            && matches!(&start, Start::Graph(graph) if !graph.is_in_number_order());
         let mut steps = Vec::new();
         for (index, step) in job.steps.iter().enumerate() {
             let name = format!("step {} ({})", index + 1, step.op());
@@ -62,6 +68,9 @@ impl Program {
                 help,
             };
             check_place(step, &job.steps[..index]).map_err(refuse)?;
+            if renumbers_first {
+                refuse_numbers(step).map_err(refuse)?;
+            }
             let table = step.table(&outline, &job.edge_inputs()).map_err(refuse)?;
             let table = table.map(|table| table.plan(&outline));
             let table = table.transpose().map_err(|error| blame(&name, error))?;
@@ -77,7 +86,7 @@ impl Program {
             outline.apply(step, other_outline.as_ref()).map_err(refuse)?;
             steps.push(PlannedStep { step: step.clone(), name, table, other });
         }
-        Ok(Program { start, steps, output })
+        Ok(Program { start, steps, output, renumbers_first })
     }
 
     /// The plan of the graph that it starts by building.
@@ -114,7 +123,9 @@ impl Program {
                 .into_iter()
                 .map(move |warning| format!("{step}: {warning}; {AS_KEYS}"))
         });
-        own.chain(of_steps).collect()
+        let is_unasked = self.renumbers_first
+            && !self.steps.iter().any(|it| matches!(it.step, Step::Repartition(_)));
+        own.chain(of_steps).chain(is_unasked.then(|| RENUMBERING.into())).collect()
     }
 
     /// The columns that it reads edges and pairs from, in words.
@@ -183,6 +194,23 @@ fn check_place(step: &Step, before: &[Step]) -> Result<(), Fault> {
         );
     }
     plain("name", name)
+}
+
+/// Refuses a step that chooses nodes by numbers which will have changed.
+fn refuse_numbers(step: &Step) -> Result<(), Fault> {
+    let key = match step {
+        Step::Subgraph(Subgraph { nodes, .. })
+        | Step::Rows(Rows { nodes, .. })
+        | Step::Minibatches(Minibatches { nodes, .. })
+            if nodes.range.is_some() =>
+        {
+            "nodes"
+        }
+        Step::Split(split) if !split.offsets.is_empty() => "offsets",
+        _ => return Ok(()),
+    };
+    let problem = "it chooses nodes by number, but reshaping an updated graph renumbers them first";
+    fault(key, problem, "list their ids, or run `compact --renumber` and use the new numbers")
 }
 
 fn outline_of(manifest: &Manifest) -> Outline {

@@ -1,7 +1,8 @@
 //! The folders that steps work in: the output being staged, and the graphs on the way to it.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Start, Worker};
@@ -38,17 +39,32 @@ impl Workspace {
             Start::Graph(graph) => (verified(worker, graph)?, Vec::new()),
         };
         worker.checkpoint = None;
-        let rejected = graph.folder().join(REJECTED_FILE);
-        if rejected.exists() {
-            let copy = self.staged.join(REJECTED_FILE);
-            worker.first_alone(|| fs::copy(&rejected, &copy).map(drop).cannot("write", &copy))?;
-            self.files.push(REJECTED_FILE.into());
-        }
+        self.copy_rejected(worker, &graph)?;
         // Earlier results stay where they are.
         let manifest = graph.manifest_mut();
         manifest.files.clear();
+        manifest.forget_generations();
         manifest.steps.iter_mut().for_each(|step| step.result = None);
         Ok((graph, warnings))
+    }
+
+    /// Lists the rows that were left out of `graph`: by its build, and then by each update.
+    fn copy_rejected(&mut self, worker: &mut Worker, graph: &Graph) -> Result<()> {
+        let of_updates = graph.manifest().files.keys().filter(|name| *name != REJECTED_FILE);
+        let names = [REJECTED_FILE].into_iter().chain(of_updates.map(String::as_str));
+        let lists = names.filter(|name| name.ends_with(REJECTED_FILE));
+        let lists: Vec<_> =
+            lists.map(|name| graph.folder().join(name)).filter(|path| path.exists()).collect();
+        if lists.is_empty() {
+            return Ok(());
+        }
+        self.files.push(REJECTED_FILE.into());
+        let path = self.staged.join(REJECTED_FILE);
+        let copy = || {
+            let mut all = File::create(&path)?;
+            lists.iter().try_for_each(|list| io::copy(&mut File::open(list)?, &mut all).map(drop))
+        };
+        worker.first_alone(|| copy().cannot("write", &path))
     }
 
     /// Builds a graph in a folder of its own.

@@ -22,16 +22,16 @@ use std::path::Path;
 pub use homes::{Loads, Ranges};
 pub use new_nodes::misfit;
 pub use plan::{UpdatePlan, require_updatable};
-pub use renumber::renumber;
+pub use renumber::{renumber, require_renumberable};
 
 use self::changes::Side;
 use self::new_nodes::NewNodes;
 use self::rewrite::Generation;
 use super::{Stage, Summary, Worker, commit, lookup, read};
-use crate::Result;
 use crate::job::Plan;
 use crate::memory::Spool;
 use crate::store::{FileWriter, Manifest, Numbering, REJECTED_FILE};
+use crate::{Error, Result};
 
 type Updater<'a> = Worker<'a, UpdatePlan>;
 
@@ -40,6 +40,10 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     let folder = commit::find_staged_folder(worker, plan.graph.folder())?;
     let removals = plan.removals.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
     let mut additions = plan.additions.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
+    let type_warnings = check_types(plan.graph.manifest(), [&removals, &additions])?;
+    if worker.peers.index == 0 {
+        type_warnings.iter().for_each(|warning| worker.context.progress.warn(warning));
+    }
     let new_nodes = additions.as_mut().map(|side| NewNodes::number(worker, side)).transpose()?;
 
     let mut next = manifest::grown(plan, additions.as_ref().zip(new_nodes.as_ref()))?;
@@ -52,6 +56,7 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     let rewritten = manifest::account(worker, &mut next, sides, &edited)?;
     let rejected = write_rejected(worker, sides, &next, &folder)?;
     let (columns, warnings) = describe_input(sides);
+    let warnings = [plan.warnings(), type_warnings, warnings].concat();
 
     let new_ids = new_nodes.as_ref().map(|nodes| nodes.deal_ids(worker)).transpose()?;
     let additions = additions.zip(new_nodes);
@@ -90,6 +95,30 @@ fn read_side<'a>(worker: &mut Updater, plan: &'a Plan) -> Result<Side<'a>> {
     })
 }
 
+/// Refuses edges of a type that the graph made as another's reverse, and returns a warning about
+/// any type that it has not, which may be misspelt.
+fn check_types(stored: &Manifest, sides: [&Option<Side>; 2]) -> Result<Vec<String>> {
+    let fates = ["none of its edges can be removed", "it is being added"];
+    let mut warnings = Vec::new();
+    for (side, fate) in sides.into_iter().zip(fates) {
+        let read = side.iter().flat_map(|side| &side.shard.input.edge_types.all);
+        let unknown: Vec<_> =
+            read.filter(|read| stored.edge_types.binary_search(read).is_err()).collect();
+        for (made, (given, is_made)) in stored.edge_types.iter().zip(stored.reverse_types()) {
+            if stored.options.undirected && is_made && unknown.contains(&&made.reversed()) {
+                let given = &stored.edge_types[given];
+                return Err(Error::invalid(
+                    format!("the edges of the type {made} only mirror those of {given}"),
+                    format!("give the changes as {given}, and their reverses follow"),
+                ));
+            }
+        }
+        let first = unknown.iter().min_by_key(|of| of.relation.len());
+        warnings.extend(first.map(|of| format!("the graph has no edge type {of}, so {fate}")));
+    }
+    Ok(warnings)
+}
+
 /// Lists the bad rows that were skipped. Returns the file's name, if there are any.
 fn write_rejected(
     worker: &mut Updater,
@@ -114,13 +143,13 @@ fn write_rejected(
     Ok(next.update.as_ref().filter(|update| update.rows_rejected > 0).map(|_| name))
 }
 
-/// The columns that were used, and the warnings.
+/// The columns that were used, and the warnings that only the whole input showed.
 fn describe_input(sides: [Option<&Side>; 2]) -> (String, Vec<String>) {
     let (mut columns, mut warnings) = (Vec::new(), Vec::new());
     for (name, side) in ["to remove", "to add"].into_iter().zip(sides) {
         let Some(Side { plan, shard }) = side else { continue };
         columns.push(format!("{name}: {}", plan.sources.columns()));
-        warnings.extend([plan.sources.warnings(), shard.input.totals.warnings.clone()].concat());
+        warnings.extend(shard.input.totals.warnings.clone());
     }
     (columns.join("; "), warnings)
 }

@@ -2,9 +2,10 @@
 //!
 //! The removals and the additions are each read as a job is, with the graph's own options.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::formats::{Feature, FeatureFiles, Input};
+use crate::formats::{Feature, FeatureFiles, Input, Sources};
 use crate::graph::{Domain, EdgeType};
 use crate::job::{Changes, GraphOptions, Job, Missing, Partition, Plan, Purpose};
 use crate::store::{Graph, Manifest, StoredFeature};
@@ -52,6 +53,17 @@ impl UpdatePlan {
     pub fn sides(&self) -> impl Iterator<Item = &Plan> {
         self.removals.iter().chain(&self.additions)
     }
+
+    /// What was ambiguous at the start of its files.
+    pub fn warnings(&self) -> Vec<String> {
+        let of_side = |sources: &Sources| {
+            let guess = sources.guessed_ids().map(|columns| {
+                format!("{columns}; if the build had `--src` and `--dst`, pass them again")
+            });
+            sources.warnings().into_iter().chain(guess)
+        };
+        self.sides().flat_map(|side| of_side(&side.sources)).collect()
+    }
 }
 
 /// A step's result depends on the whole input, so changed edges would not give what the job would.
@@ -96,13 +108,11 @@ fn plan_additions(graph: &Graph, changes: &Changes, stdin: Option<&Path>) -> Res
     job.output.assignment = changes.assignment.clone();
     if changes.missing == Missing::Zero {
         job.nodes.iter_mut().for_each(|table| table.missing = Missing::Zero);
-    } else {
-        let tables = if job.edges.is_empty() {
-            vec![&mut job.input]
-        } else {
-            job.edges.iter_mut().collect()
-        };
-        tables.into_iter().for_each(|table| name_stored_features(manifest, table));
+    }
+    let tables =
+        if job.edges.is_empty() { vec![&mut job.input] } else { job.edges.iter_mut().collect() };
+    for table in tables.into_iter().filter(|table| table.features.is_empty()) {
+        table.features = feature_columns(manifest, table, changes.missing, stdin)?;
     }
 
     let mut plan = open(graph, &job, stdin)?;
@@ -176,6 +186,13 @@ fn implied_type(manifest: &Manifest, has_relations: bool) -> Result<EdgeType> {
 fn open(graph: &Graph, job: &Job, stdin: Option<&Path>) -> Result<Plan> {
     let known = &graph.manifest().node_types;
     let plan = Plan::with_node_types(job, stdin, known)?;
+    let names_sources = job.edge_inputs().iter().any(|table| table.src.is_some());
+    if let Some(feed) = plan.sources.feed()?.filter(|_| !names_sources) {
+        return Err(Error::invalid(
+            format!("the rows of {} start with `+` or `-`, which `update` ignores", feed.display()),
+            "apply it with `follow DIR - < FILE`, or name its columns with `--src` and `--dst`",
+        ));
+    }
     match plan.schema.node_types.get(known.len()) {
         None => Ok(plan),
         Some(name) => Err(Error::invalid(
@@ -200,15 +217,21 @@ fn edge_features<'a>(
     of_edges.filter(move |feature| feature.types.iter().any(fits))
 }
 
-/// A table of edges that names no features has a column for each that the graph stores.
-fn name_stored_features(manifest: &Manifest, table: &mut Input) {
-    if table.features.is_empty() {
-        for stored in edge_features(manifest, table.edge_type.as_ref()) {
-            if table.features.iter().all(|feature| feature.name != stored.name) {
-                table.features.push(Feature::new(&stored.name));
-            }
-        }
+/// A table of edges that names no features has a column for each that the graph stores, but for
+/// those that may be `missing`.
+fn feature_columns(
+    manifest: &Manifest,
+    table: &Input,
+    missing: Missing,
+    stdin: Option<&Path>,
+) -> Result<Vec<Feature>> {
+    let stored = edge_features(manifest, table.edge_type.as_ref());
+    let mut names: BTreeSet<_> = stored.map(|feature| &feature.name).collect();
+    if missing == Missing::Zero && !names.is_empty() {
+        let sources = Sources::open(std::slice::from_ref(table), stdin)?;
+        names.retain(|name| sources.has_column(name));
     }
+    Ok(names.into_iter().map(Feature::new).collect())
 }
 
 /// Has each feature read as the graph stores it, whatever a few new rows look like.

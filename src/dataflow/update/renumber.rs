@@ -5,13 +5,25 @@
 
 use std::path::PathBuf;
 
-use crate::Result;
 use crate::dataflow::{Stage, Summary, Worker, commit, steps};
 use crate::graph::Dtype;
+use crate::job::Partition;
 use crate::memory::Spool;
 use crate::store::{FileWriter, Graph, HEADER_BYTES, StoredUpdate, npy_header};
+use crate::{Error, Result};
 
 const MAP_FILE: &str = "new_numbers.npy";
+
+pub fn require_renumberable(graph: &Graph) -> Result<()> {
+    super::require_updatable(graph)?;
+    if graph.manifest().options.partition != Partition::Assignment {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "the graph's parts were assigned from a table, so there is no rule to rebalance them by",
+        "leave `--renumber` out, or build it again with `--from DIR --partition RULE`",
+    ))
+}
 
 pub fn renumber(worker: &mut Worker<Graph>) -> Result<Summary> {
     let (graph, stored) = (worker.plan, worker.plan.manifest());

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
+use std::path::Path;
 
 use crate::Result;
 use crate::store::{Adjacency, Direction, Graph, IdIndex, Manifest, Numbering};
@@ -20,8 +21,9 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn new(graph: Graph) -> Result<Base> {
-        let (ids, direction) = (IdIndex::new(&graph)?, graph.directions()[0]);
+    /// The index of its ids goes in the folder `temp`.
+    pub fn new(graph: Graph, temp: &Path) -> Result<Base> {
+        let (ids, direction) = (IdIndex::new(&graph, temp)?, graph.directions()[0]);
         Ok(Base { graph, ids, direction, open: (0..OPEN_PARTS).map(|_| None).collect() })
     }
 
@@ -38,11 +40,13 @@ impl Base {
         Ok(self.row(node)?.map_or(0, |(_, edges)| edges.end - edges.start))
     }
 
-    /// How many times it has an edge.
-    pub fn copies(&mut self, ends: [u64; 2], edge_type: usize) -> Result<u64> {
+    /// How many times it has an edge, and the first one's weight.
+    pub fn find(&mut self, ends: [u64; 2], edge_type: usize) -> Result<(u64, Option<u64>)> {
         let [row, col] = self.direction.orient(ends);
-        let Some((adjacency, edges)) = self.row(row)? else { return Ok(0) };
-        adjacency.find(edges, col, edge_type).map(|found| found.end - found.start)
+        let Some((adjacency, edges)) = self.row(row)? else { return Ok((0, None)) };
+        let found = adjacency.find(edges, col, edge_type)?;
+        let first = found.clone().next().map(|at| adjacency.weight_and_id(at)).transpose()?;
+        Ok((found.end - found.start, first.map(|(weight, _)| weight)))
     }
 
     /// Up to `count` of the `wanted` nodes that have edges, the greatest degree first.

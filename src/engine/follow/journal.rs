@@ -33,6 +33,8 @@ pub struct Net {
     pub is_removed: bool,
     /// The weight of each addition since.
     pub added: Vec<u64>,
+    /// Its weight after the changes that have been admitted, if weights are summed.
+    pub sum: Option<u64>,
 }
 
 struct NewNode {
@@ -64,6 +66,17 @@ impl Journal {
         number
     }
 
+    /// Takes back the new nodes from `number` on. It is fit only to be written afterwards.
+    pub fn forget_nodes(&mut self, base: &Base, number: u64) {
+        self.nodes.truncate((number - base.manifest().num_nodes) as usize);
+    }
+
+    /// Whether it comes to nothing.
+    fn is_empty(&self) -> bool {
+        let is_idle = |net: &Net| net.added.is_empty() && !(net.is_removed && net.stored > 0);
+        self.nodes.is_empty() && self.edges.values().all(is_idle)
+    }
+
     /// A node's part and its type.
     pub fn home(&self, base: &Base, node: u64) -> (usize, usize) {
         let stored = || (base.numbering().block(node).part, base.numbering().block(node).node_type);
@@ -82,6 +95,9 @@ impl Journal {
     /// Writes the files of an update into a new `folder`.
     pub fn write(&self, base: &Base, folder: &Path) -> Result<Changes> {
         let (manifest, mut changes) = (base.manifest(), Changes::default());
+        if self.is_empty() {
+            return Ok(changes);
+        }
         let nodes = folder.join("nodes");
         fs::create_dir_all(&nodes).cannot("create", &nodes)?;
         // A table for each pair of node types. New nodes need one of additions, even if empty.
@@ -119,7 +135,7 @@ impl Journal {
         mut rows: impl Iterator<Item = (&'a ([u64; 2], usize), u64)>,
     ) -> Result<()> {
         let (manifest, mut digits) = (base.manifest(), itoa::Buffer::new());
-        write_table(&table.paths[0], "src,dst,weight,relation", |out| {
+        write_table(&table.paths[0], "(src),(dst),(weight),(relation)", |out| {
             rows.try_for_each(|(&(ends, edge_type), weight)| {
                 for end in ends {
                     write_id(out, self.id(base, end).text(&mut digits))?;
@@ -161,14 +177,15 @@ impl Journal {
     }
 }
 
-/// How to read a file of edges between two node types.
+/// How to read a file of edges between two node types. No feature has the name of its columns.
 fn edge_table(manifest: &Manifest, ends: [usize; 2], path: PathBuf) -> Input {
     let [src, dst] = ends.map(|end| manifest.node_types.get(end));
-    let column = |name: &str| Some(Column::Name(name.into()));
+    let column = |name: &str| Some(Column::Name(format!("({name})")));
     Input {
         edge_type: src.zip(dst).map(|(src, dst)| EdgeType::new(src, EdgeType::ANY, dst)),
         src: column("src"),
         dst: column("dst"),
+        weight: manifest.given_weight_type().and(column("weight")),
         relation: src.and(column("relation")),
         header: Some(true),
         delimiter: Some(Delimiter::Byte(b',')),

@@ -11,13 +11,13 @@ use super::base::Base;
 use super::event::{BatchCounts, Degree, Event, PartSize};
 use super::journal::{Journal, Net};
 use super::source::Batch;
-use crate::Result;
 use crate::dataflow::{Count, Fact, Loads, Ranges, Views, misfit};
 use crate::formats::Change;
-use crate::graph::{Id, IdType};
+use crate::graph::{Id, IdType, Merge};
 use crate::job::{Changes, Duplicates, Partition};
 use crate::ops::hash_id;
-use crate::store::{Graph, Manifest, push_stored_form};
+use crate::store::{Manifest, push_stored_form};
+use crate::{Error, Result};
 
 /// How many more hubs than the top nodes one pass over the stored degrees finds.
 const SPARE_HUBS: usize = 4096;
@@ -35,6 +35,9 @@ pub struct Live {
     hubs: (Vec<u64>, bool),
     shown: Shown,
 }
+
+/// The nodes of each change in a batch, unless it removes an edge of one that is not there.
+pub type Admitted = Vec<Option<[u64; 2]>>;
 
 /// What outlasts a fold.
 #[derive(Default)]
@@ -54,7 +57,8 @@ enum Rule {
 
 impl Live {
     /// Without what was `shown` of the same graph before, it counts the cut.
-    pub fn new(graph: Graph, top_nodes: usize, shown: Option<Shown>) -> Result<Live> {
+    pub fn new(base: Base, top_nodes: usize, shown: Option<Shown>) -> Result<Live> {
+        let graph = &base.graph;
         let counted = || {
             graph.statistics().map(|all| Shown {
                 cut: all.cut_edges,
@@ -66,14 +70,14 @@ impl Live {
         let mut views = Views::new(top_nodes);
         stored_counts(manifest, shown.cut).for_each(|(count, value)| views.seed(count, value));
         let rule = match manifest.options.partition {
-            Partition::Range => Rule::Ranges(Ranges::new(&graph)?),
+            Partition::Range => Rule::Ranges(Ranges::new(graph)?),
             Partition::Locality => Rule::Locality(Loads::new(manifest)),
             _ => Rule::Hash(manifest.parts.len() as u64),
         };
         let journal = Journal::new(manifest.id_type);
         let reverses =
             if manifest.options.undirected { manifest.reverse_types() } else { Vec::new() };
-        let (base, seeded, hubs) = (Base::new(graph)?, HashMap::new(), (Vec::new(), false));
+        let (seeded, hubs) = (HashMap::new(), (Vec::new(), false));
         let mut live = Live { base, journal, rule, reverses, views, seeded, hubs, shown };
         live.settle()?;
         Ok(live)
@@ -88,9 +92,9 @@ impl Live {
 
     /// Goes on from the generation that the journal was folded into. Its new nodes have other
     /// numbers there, which may break a tie among the top nodes otherwise.
-    pub fn restart(&mut self, graph: Graph) -> Result<Event> {
+    pub fn restart(&mut self, base: Base) -> Result<Event> {
         let shown = std::mem::take(&mut self.shown);
-        *self = Live::new(graph, shown.top_nodes, Some(shown))?;
+        *self = Live::new(base, shown.top_nodes, Some(shown))?;
         let event = self.describe(BTreeMap::new());
         Ok(self.of_generation(event))
     }
@@ -104,35 +108,81 @@ impl Live {
         self.base.manifest().num_nodes == 0 && self.journal.num_nodes(&self.base) > 0
     }
 
-    /// Checks that the graph can hold the ids that a batch adds. Its first nodes choose their type.
-    pub fn admit(&mut self, changes: &[Change]) -> Result<()> {
-        let added = || changes.iter().filter(|change| change.added.is_some());
-        let misfit_in = |id_type| {
-            let mut ids = added().flat_map(|change| &change.ends).map(|id| Id::Text(id));
-            ids.find(|&id| {
-                id_type != IdType::String && !push_stored_form(id, id_type, &mut Vec::new())
-            })
-        };
-        if self.base.manifest().num_nodes == 0 {
-            let mut integers = [IdType::Int64, IdType::Uint64].into_iter();
-            self.journal.id_type =
-                integers.find(|&of| misfit_in(of).is_none()).unwrap_or(IdType::String);
-        }
-        misfit_in(self.journal.id_type).map_or(Ok(()), |id| Err(misfit(id, self.journal.id_type)))
+    /// Checks a batch for all that would fail a fold, which would lose the earlier batches too.
+    /// After an error, nothing of it is in the journal, and only that may still be used.
+    pub fn admit(&mut self, batch: &Batch) -> Result<Admitted> {
+        let nodes_before = self.journal.num_nodes(&self.base);
+        self.check(batch).inspect_err(|_| self.journal.forget_nodes(&self.base, nodes_before))
     }
 
-    /// Applies an admitted batch, and tells what it changed.
-    pub fn apply(&mut self, Batch { changes, file }: Batch) -> Result<Event> {
+    /// Tells what the batch changed.
+    pub fn apply(&mut self, batch: Batch, admitted: Admitted) -> Result<Event> {
         let mut absent = 0;
-        for change in &changes {
-            let gained =
-                self.ends(change).map(|ends| self.change_edge(ends, change)).transpose()?;
+        for (ends, change) in admitted.into_iter().zip(&batch.changes) {
+            let gained = ends.map(|ends| self.change_edge(ends, change)).transpose()?;
             absent += u64::from(change.added.is_none() && gained.unwrap_or(0) == 0);
         }
         self.shown.batches += 1;
-        let batch = BatchCounts { batch: self.shown.batches, changes: changes.len(), absent };
+        let changes = batch.changes.len();
+        let counted = BatchCounts { batch: self.shown.batches, changes, absent };
         let counts = self.settle()?;
-        Ok(Event { batch: Some(batch), file, ..self.describe(counts) })
+        Ok(Event { batch: Some(counted), file: batch.file, ..self.describe(counts) })
+    }
+
+    /// A graph's first nodes choose the type of its ids.
+    fn check(&mut self, batch: &Batch) -> Result<Admitted> {
+        if self.base.manifest().num_nodes == 0 {
+            let holds_all =
+                |&of: &IdType| batch.changes.iter().all(|it| misfit_of(it, of).is_none());
+            self.journal.id_type = [IdType::Int64, IdType::Uint64]
+                .into_iter()
+                .find(holds_all)
+                .unwrap_or(IdType::String);
+        }
+        let check = |change: &Change| {
+            if let Some(id) = misfit_of(change, self.journal.id_type) {
+                let help = "correct the id, or build the graph again with it";
+                return Err(batch.blame(change, &misfit(id, self.journal.id_type), help));
+            }
+            let Some(ends) = self.ends(change) else { return Ok(None) };
+            if !self.sum_fits(ends, change)? {
+                let help = "correct the weight, or remove the edge first";
+                return Err(batch.blame(change, &Error::SumOverflow, help));
+            }
+            Ok(Some(ends))
+        };
+        batch.changes.iter().map(check).collect()
+    }
+
+    fn sum_fits(&mut self, ends: [u64; 2], change: &Change) -> Result<bool> {
+        let manifest = self.base.manifest();
+        let summed =
+            manifest.weight_type.filter(|_| manifest.options.duplicates == Duplicates::Sum);
+        let Some(weight_type) = summed else { return Ok(true) };
+        let net = self.net(ends, change.edge_type)?;
+        let add = |weight| {
+            net.sum.map_or(Ok(weight), |sum| Merge::Sum(weight_type.number()).fold(sum, weight))
+        };
+        let Ok(sum) = change.added.map(add).transpose() else { return Ok(false) };
+        net.sum = sum;
+        Ok(sum.is_none_or(|sum| weight_type.holds(sum)))
+    }
+
+    /// What has become of an edge so far.
+    fn net(&mut self, [src, dst]: [u64; 2], edge_type: usize) -> Result<&mut Net> {
+        let key = match self.reverses.get(edge_type) {
+            Some(&(back, is_made)) if is_made || (back == edge_type && dst < src) => {
+                ([dst, src], back)
+            }
+            _ => ([src, dst], edge_type),
+        };
+        Ok(match self.journal.edges.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let (stored, sum) = self.base.find(key.0, key.1)?;
+                unknown.insert(Net { stored, is_removed: false, added: Vec::new(), sum })
+            }
+        })
     }
 
     /// The numbers of a change's nodes. An addition makes those that are not there yet.
@@ -175,19 +225,7 @@ impl Live {
             Duplicates::Keep => u64::MAX,
             _ => 1,
         };
-        let key = match self.reverses.get(change.edge_type) {
-            Some(&(back, is_made)) if is_made || (back == change.edge_type && dst < src) => {
-                ([dst, src], back)
-            }
-            _ => ([src, dst], change.edge_type),
-        };
-        let net = match self.journal.edges.entry(key) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
-                let stored = self.base.copies(key.0, key.1)?;
-                unknown.insert(Net { stored, is_removed: false, added: Vec::new() })
-            }
-        };
+        let net = self.net([src, dst], change.edge_type)?;
         let copies = |net: &Net| {
             most.min(net.added.len() as u64 + if net.is_removed { 0 } else { net.stored }) as isize
         };
@@ -263,6 +301,13 @@ impl Live {
             (names.len() > 1).then(|| names[self.journal.home(&self.base, node).1].clone());
         Degree { id: id.to_string(), node_type, degree }
     }
+}
+
+/// An id that a change adds, and that the type cannot hold.
+fn misfit_of(change: &Change, id_type: IdType) -> Option<Id<'_>> {
+    let can_misfit = change.added.is_some() && id_type != IdType::String;
+    let mut ids = change.ends.iter().filter(|_| can_misfit).map(|id| Id::Text(id));
+    ids.find(|&id| !push_stored_form(id, id_type, &mut Vec::new()))
 }
 
 fn stored_counts(manifest: &Manifest, cut: u64) -> impl Iterator<Item = (Count, u64)> {

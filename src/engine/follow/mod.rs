@@ -7,6 +7,7 @@
 
 mod base;
 mod event;
+mod folder;
 mod journal;
 mod live;
 mod source;
@@ -15,11 +16,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use self::base::Base;
 use self::event::Event;
-use self::live::Live;
+use self::live::{Admitted, Live};
 use self::source::{Arrival, Batch, Source};
-use super::Runner;
 use super::task::Task;
+use super::{Runner, spill_folder};
 use crate::dataflow::require_updatable;
 use crate::hooks::fault_point;
 use crate::job::{Config, MASKS, Missing, Partition, Placement, Seat};
@@ -81,7 +83,11 @@ impl Runner {
         let graph = Graph::open(&follow.dir)?;
         follow.require_followable(&graph)?;
         let mut source = Source::open(follow, graph.manifest())?;
-        let live = Live::new(graph, follow.top.into(), None)?;
+        let live = Live::new(
+            Base::new(graph, &spill_folder(config, &follow.dir)?)?,
+            follow.top.into(),
+            None,
+        )?;
         // An interruption ends the following, and must let its last fold finish.
         let runner = Runner { program: self.program.clone(), ..Runner::new() };
         let (seat, waiting) = (placement.seat(), None);
@@ -100,10 +106,11 @@ impl Runner {
                 Ok(Arrival::End) => break Ok(()),
                 Err(error) => break Err(error),
             };
-            if let Err(error) = follower.live.admit(&batch.changes) {
-                break Err(error);
-            }
-            if let Err(error) = emit(&follower.apply(batch)?) {
+            let admitted = match follower.live.admit(&batch) {
+                Ok(admitted) => admitted,
+                Err(error) => break Err(error),
+            };
+            if let Err(error) = emit(&follower.apply(batch, admitted)?) {
                 break Err(error);
             }
             if follower.is_full() {
@@ -156,12 +163,12 @@ struct Waiting {
 }
 
 impl Follower<'_> {
-    fn apply(&mut self, batch: Batch) -> Result<Event> {
+    fn apply(&mut self, batch: Batch, admitted: Admitted) -> Result<Event> {
         let (since, changes) =
             self.waiting.as_ref().map_or((Instant::now(), 0), |of| (of.since, of.changes));
         let (changes, last_file) = (changes + batch.changes.len(), batch.file.clone());
         self.waiting = Some(Waiting { since, changes, last_file });
-        self.live.apply(batch)
+        self.live.apply(batch, admitted)
     }
 
     fn is_full(&self) -> bool {
@@ -184,6 +191,6 @@ impl Follower<'_> {
         self.runner.perform_here(&task, self.config, self.seat, &self.staging)?;
         fault_point("folded", 0)?;
         drop_generations(dir, *keep)?;
-        self.live.restart(Graph::open(dir)?).map(Some)
+        self.live.restart(Base::new(Graph::open(dir)?, &spill_folder(self.config, dir)?)?).map(Some)
     }
 }

@@ -1,25 +1,25 @@
 //! Where batches come from: standard input, or the files of a folder in order of their names.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::Follow;
+use super::folder::Folder;
 use crate::dataflow::Progress;
-use crate::error::IoContext;
 use crate::formats::{Change, Feed, FeedColumns, InputError, Line, STDIN};
 use crate::store::{Manifest, type_columns};
 use crate::{Error, Result};
 
 /// How long a silent source is waited for at a time.
-const PAUSE: Duration = Duration::from_millis(50);
+pub const PAUSE: Duration = Duration::from_millis(50);
 
 /// How many lines of standard input, or names of files, are held ahead of their turn.
-const AHEAD: usize = 4096;
+pub const AHEAD: usize = 4096;
+
+const STDIN_NAME: &str = "standard input";
 
 pub struct Batch {
     pub changes: Vec<Change>,
@@ -39,14 +39,12 @@ pub enum Source {
     Folder(Folder),
 }
 
-pub struct Folder {
-    path: PathBuf,
-    columns: FeedColumns,
-    once: bool,
-    /// The last name that was taken, how many files are known up to it, and the next names.
-    position: Option<String>,
-    behind: usize,
-    ahead: BTreeSet<String>,
+impl Batch {
+    /// Puts the place of a change on the `error` that it causes.
+    pub fn blame(&self, change: &Change, error: &Error, help: &str) -> Error {
+        let name = self.file.as_deref().unwrap_or(STDIN_NAME);
+        Error::invalid(format!("{name}:{}: {error}", change.line), help)
+    }
 }
 
 impl Source {
@@ -55,7 +53,7 @@ impl Source {
         if follow.source == Path::new(STDIN) {
             // On a thread of its own, since a read from a silent pipe cannot be interrupted.
             let (sender, lines) = bounded(AHEAD);
-            let mut feed = Feed::new(std::io::stdin(), "standard input".into(), columns);
+            let mut feed = Feed::new(std::io::stdin(), STDIN_NAME.into(), columns);
             std::thread::spawn(move || feed.try_for_each(|line| sender.send(line)).is_ok());
             return Ok(Source::Stdin { lines, most: follow.batch.get() });
         } else if follow.source.is_file() {
@@ -64,15 +62,7 @@ impl Source {
                 "name its folder, or pass `-` and give it as standard input",
             ));
         }
-        fs::read_dir(&follow.source).cannot("read", &follow.source)?;
-        Ok(Source::Folder(Folder {
-            path: follow.source.clone(),
-            columns,
-            once: follow.once,
-            position: manifest.followed().map(String::from),
-            behind: 0,
-            ahead: BTreeSet::new(),
-        }))
+        Folder::open(follow, manifest, columns).map(Source::Folder)
     }
 
     /// Waits for a batch, but not beyond the time `due`. An `interrupt` is an end.
@@ -128,55 +118,4 @@ fn gather(lines: &Receiver<Result<Line, InputError>>, most: usize) -> Result<Opt
         }
     }
     Ok((!changes.is_empty()).then_some(Arrival::Batch(Batch { changes, file: None })))
-}
-
-impl Folder {
-    /// The next file as one batch; or nothing, after a pause.
-    fn take(&mut self, progress: &dyn Progress) -> Result<Option<Arrival>> {
-        if self.ahead.is_empty() {
-            self.list(progress)?;
-        }
-        let Some(name) = self.ahead.pop_first() else {
-            if !self.once {
-                std::thread::sleep(PAUSE);
-            }
-            return Ok(self.once.then_some(Arrival::End));
-        };
-        let (path, mut changes) = (self.path.join(&name), Vec::new());
-        for line in Feed::new(File::open(&path).cannot("read", &path)?, path, self.columns.clone())
-        {
-            if let Line::Change(change) = line? {
-                changes.push(change);
-            }
-        }
-        (self.position, self.behind) = (Some(name.clone()), self.behind + 1);
-        Ok(Some(Arrival::Batch(Batch { changes, file: Some(name) })))
-    }
-
-    /// Finds the next names. One that is hidden or ends in `.tmp` is still being written.
-    fn list(&mut self, progress: &dyn Progress) -> Result<()> {
-        let mut behind = 0usize;
-        for entry in fs::read_dir(&self.path).cannot("read", &self.path)? {
-            let entry = entry.cannot("read", &self.path)?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(['.', '_']) || name.ends_with(".tmp") {
-                continue;
-            } else if self.position.as_ref().is_some_and(|position| name <= *position) {
-                behind += 1;
-            } else if !entry.path().is_dir() {
-                self.ahead.insert(name);
-                if self.ahead.len() > AHEAD {
-                    self.ahead.pop_last();
-                }
-            }
-        }
-        let unknown = behind.saturating_sub(std::mem::replace(&mut self.behind, behind));
-        if let Some(position) = self.position.as_ref().filter(|_| unknown > 0) {
-            progress.warn(&format!(
-                "{}: passing over {unknown} file(s), since the graph has all up to the name {position}",
-                self.path.display()
-            ));
-        }
-        Ok(())
-    }
 }

@@ -13,6 +13,10 @@ use crate::formats::problem::{RowProblem, excerpt};
 use crate::formats::{Delimiter, InputError};
 use crate::graph::WeightType;
 
+const DELIMITERS: &[u8] = b",;|\t";
+
+const NOT_TEXT: &str = "it is not plain text; only `update` reads compressed and binary files";
+
 /// What follows the two ids in a row.
 #[derive(Clone)]
 pub struct FeedColumns {
@@ -30,6 +34,7 @@ pub struct Change {
     pub edge_type: usize,
     /// The weight of an addition, which is 0 if there are none. A removal has `None`.
     pub added: Option<u64>,
+    pub line: u64,
 }
 
 pub enum Line {
@@ -50,8 +55,15 @@ pub struct Feed {
 
 /// The syntax of the row that `text` starts with. Whatever follows its sign is its delimiter.
 fn dialect_of(text: &[u8]) -> Dialect {
-    let delimiter = text.iter().copied().find(|byte| b",;|\t".contains(byte)).unwrap_or(b',');
+    let delimiter = text.iter().copied().find(|byte| DELIMITERS.contains(byte)).unwrap_or(b',');
     Dialect { delimiter: Delimiter::Byte(delimiter), quote: Some(b'"'), comment: None }
+}
+
+/// Whether the `first` bytes of a file are a feed's: a sign or its header, and a delimiter.
+pub fn is_feed(first: &[u8]) -> bool {
+    let field = first.split(|byte| DELIMITERS.contains(byte)).next().unwrap_or_default();
+    let field = String::from_utf8_lossy(field).to_lowercase();
+    ["op", "+", "-", "add", "remove"].contains(&field.trim_start_matches('\u{feff}'))
 }
 
 impl FeedColumns {
@@ -137,7 +149,8 @@ impl Feed {
             format!("the row {:?} has a type that the graph has not; `update` can add one", shown())
         })?;
         let ends = [1, 2].map(|column| row.field(column).to_vec());
-        Ok(Some(Line::Change(Change { ends, edge_type, added: adds.then_some(weight) })))
+        let (added, line) = (adds.then_some(weight), self.line);
+        Ok(Some(Line::Change(Change { ends, edge_type, added, line })))
     }
 
     /// Columns go by their places, so a header that has them in another order must not pass.
@@ -151,10 +164,11 @@ impl Feed {
     }
 
     fn bad(&self, problem: impl ToString) -> InputError {
+        let is_binary = self.text.contains(&0);
         InputError::BadChange {
             path: self.name.clone(),
             line: self.line,
-            problem: problem.to_string(),
+            problem: if is_binary { NOT_TEXT.into() } else { problem.to_string() },
             form: format!("+,{}", self.columns.names().join(",")),
         }
     }

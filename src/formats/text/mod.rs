@@ -21,7 +21,7 @@ mod table;
 mod window;
 
 use self::dialect::Dialect;
-pub use self::feed::{Change, Feed, FeedColumns, Line};
+pub use self::feed::{Change, Feed, FeedColumns, Line, is_feed};
 pub use self::matrix::Matrix;
 pub use self::sniff::open;
 use self::storage::Storage;

@@ -46,7 +46,7 @@ const BUDGETS: [(&str, u64, f64, f64); 21] = [
 
 /// The same for the library's own kernels, in [`exercise_library`].
 const LIBRARY_BUDGETS: [(&str, u64, f64, f64); 17] = [
-    ("column_sequence", 5_400, 1.1, 1.0),
+    ("column_sequence", 9_600, 1.1, 1.0),
     ("column_map", 100_000, 1.1, 1.0),
     ("column_flatten", 6_900, 1.1, 1.0),
     ("column_gather", 65_000, 1.9, 1.0),

@@ -42,7 +42,9 @@ impl Step {
                 let way = |map| {
                     Ok(pairs_job(Input { edge_type: edge_type.clone(), relation: None, ..map }))
                 };
-                ("map", map, Vec::from_iter(spellings(map, &usual, false).into_iter().map(way)))
+                let mut ways = spellings(map, &usual, false);
+                ways.retain(|way| way.relation == map.relation);
+                ("map", map, Vec::from_iter(ways.into_iter().map(way)))
             }
             Step::Union(Union { input, from })
             | Step::DisjointUnion(DisjointUnion { input, from, .. }) => match from {

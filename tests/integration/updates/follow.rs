@@ -146,9 +146,57 @@ fn a_folders_changes_are_applied_exactly_once_across_kills() {
     sandbox.run("update g --add old");
     sandbox.run("compact g --renumber");
     sandbox.write("in/.5-0.csv.partial", "+,a,b,1\n");
+    sandbox.run("build --from g -o g --overwrite --parts 3");
     let again = sandbox.attempt(follow);
-    assert!(again.stderr.contains("passing over 15 file(s)"), "{again:?}");
+    assert_eq!(again.stderr, "");
     assert_eq!(events(&again.succeeded()).len(), 1);
+}
+
+#[test]
+fn stray_files_are_left_alone_and_a_late_one_is_named() {
+    let sandbox = with_files(&[
+        ("old", "src,dst\na,b\n"),
+        ("in/2.csv", "+,a,c\n"),
+        ("in/2.csv~", "+,a,x\n"),
+        ("in/README", "# Changes go here.\n\n"),
+        ("in/done/0.csv", "+,a,y\n"),
+    ]);
+    sandbox.run("build old -o g");
+    sandbox.run("follow g in --once");
+    assert_eq!(dumped(&sandbox, "g"), ["a,b", "a,c"]);
+    std::fs::remove_file(sandbox.path("in/2.csv")).unwrap();
+    sandbox.write("in/1.csv", "+,a,late\n");
+    sandbox.write("in/3.csv", "+,a,d\n");
+    let ending = sandbox.attempt("follow g in --once");
+    assert!(
+        ending.stderr.contains("1.csv came after the graph had gone on to 2.csv"),
+        "{ending:?}"
+    );
+    assert_eq!(dumped(&sandbox, "g"), ["a,b", "a,c", "a,d"]);
+}
+
+#[test]
+fn misses_no_file_of_those_that_arrive_while_it_lists_them() {
+    const FILES: usize = 2000;
+    let sandbox = with_files(&[("old", "src,dst,weight\na,b,0\n"), ("in/.keep", "")]);
+    sandbox.run("build old -o g");
+    let mut child = sandbox.command("follow g in").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let name = |file: usize| format!("{file:04}.csv");
+    let batches = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for file in 0..FILES {
+                sandbox.write("in/.next", "+,a,b,1\n");
+                std::fs::rename(sandbox.path("in/.next"), sandbox.path("in").join(name(file)))
+                    .unwrap();
+                std::thread::sleep(std::time::Duration::from_micros(200));
+            }
+        });
+        let before_last = lines.by_ref().take_while(|line| !line.contains(&name(FILES - 1)));
+        before_last.filter(|line| line.contains("batch")).count() + 1
+    });
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(batches, FILES);
 }
 
 #[test]
@@ -192,7 +240,7 @@ fn folds_when_a_change_has_waited_and_starts_from_an_empty_graph() {
     sandbox.run("build none -o g --parts 2 --partition hash");
     let events = events(&sandbox.run("follow g in --once --fold-every 0s"));
     let generations = events.iter().filter_map(|event| event["generation"].as_u64());
-    assert_eq!(Vec::from_iter(generations), [0, 1, 2, 3]);
+    assert_eq!(Vec::from_iter(generations), [0, 1, 2]);
     sandbox.run("verify g");
     assert_eq!(dumped(&sandbox, "g"), ["1,2", "x,1"]);
 }
@@ -207,13 +255,16 @@ fn a_bad_row_ends_it_with_the_earlier_batches_folded_and_none_of_its_own() {
         ("+,3,,1", 1, "column 3 (dst)"),
         ("+,3,4,heavy", 1, "column 4 (weight)"),
         ("+,3,\"4,1", 1, "never closed"),
-        ("+,3,four,1", 2, "\"four\" is not one"),
+        ("\u{1f}\0\0", 1, "not plain text"),
+        ("+,3,four,1", 2, "2.csv:2: the graph's ids are signed"),
+        ("+,8,9,1\n+,2,3,1e308\n+,2,3,1e308", 2, "2.csv:4: the weights of a repeated edge"),
     ] {
         let sandbox = with_files(&[("old", "src,dst,weight\n1,2,1\n"), ("in/1.csv", "+,2,3,1\n")]);
         sandbox.write("in/2.csv", format!("-,1,2\n{row}\n"));
         sandbox.run("build old -o g");
         sandbox.attempt("follow g in").failed(code, &[problem]);
         assert_eq!(dumped(&sandbox, "g"), ["1,2,1.0", "2,3,1.0"], "{row}");
+        assert_eq!(sandbox.json("g/manifest.json")["num_nodes"], 3, "{row}");
     }
 }
 
@@ -225,4 +276,19 @@ fn a_graph_with_features_is_followed_only_with_zeros() {
     sandbox.attempt("follow g in --once").failed(2, &["\"cost\"", "--missing zero"]);
     sandbox.run("follow g in --once --missing zero");
     assert_eq!(super::features::values(&sandbox, "edge.cost.npy"), [7.0, 0.0, 8.0]);
+}
+
+#[test]
+fn a_sum_is_checked_from_the_stored_weight_on_and_idle_changes_commit_nothing() {
+    let sandbox = with_files(&[
+        ("old", "src,dst,weight\na,b,3e38\n"),
+        ("more", "+,b,a,3e38\n"),
+        ("absent", "-,a,c\n"),
+        ("anew", "-,a,b\n+,b,a,3e38\n"),
+    ]);
+    sandbox.run("build old -o g --undirected --weight-type f32");
+    sandbox.attempt_after("exec <more", "follow g -").failed(2, &["standard input:1:"]);
+    sandbox.attempt_after("exec <absent", "follow g -").succeeded();
+    assert!(sandbox.json("g/manifest.json").get("update").is_none());
+    sandbox.attempt_after("exec <anew", "follow g -").succeeded();
 }

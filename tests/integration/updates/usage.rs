@@ -83,3 +83,78 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
     }
     assert_eq!(sandbox.list(""), ["job.toml", "p", "plain", "s", "t", "w", "weighted"]);
 }
+
+#[test]
+fn what_may_be_a_slip_gets_a_warning_and_a_sure_one_an_error() {
+    let sandbox = with_files(&[
+        ("wide", "day,buyer,good\n1,a,b\n"),
+        ("pairs", "src,dst\na,b\n"),
+        ("feed", "-,a,b\n"),
+        ("headed", "OP;src;dst\n-;a;b\n"),
+        ("parts", "id,part\na,0\nb,0\n"),
+        ("job.toml", "graph.undirected = true\nedges = [{ type = 'u:buys:i', paths = ['pairs'] }]"),
+    ]);
+    sandbox.run("build wide -o g --src buyer --dst good");
+    sandbox.run("build pairs -o assigned --assignment parts");
+    sandbox.run("run job.toml -o t");
+    for (arguments, warning) in [
+        ("g --remove wide", "pass them again"),
+        ("g --remove wide --src buyer --dst good", ""),
+        ("t --remove pairs --type u:byus:i", "no edge type u:byus:i, so none"),
+        ("t --add pairs --type u:sells:i", "no edge type u:sells:i, so it is being added"),
+        ("t --add pairs --type u:sells:i", ""),
+    ] {
+        let ending = sandbox.attempt(&format!("update {arguments}"));
+        let is_expected = ending.stderr.is_empty() == warning.is_empty();
+        assert!(is_expected && ending.stderr.contains(warning), "{arguments}: {ending:?}");
+        ending.succeeded();
+    }
+    for (command, reason) in [
+        ("update g --add feed", "follow"),
+        ("update g --add headed", "follow"),
+        ("update t --add pairs --type i:rev_buys:u", "only mirror those of u:buys:i"),
+        ("update t --remove pairs --type i:rev_buys:u", "only mirror those of u:buys:i"),
+        ("compact assigned --renumber", "no rule"),
+    ] {
+        sandbox.attempt(command).failed(2, &[reason]);
+    }
+}
+
+#[test]
+fn zeros_stand_only_for_columns_that_are_missing() {
+    let sandbox = with_files(&[("old", "src,dst,x,y\na,b,1,2\n"), ("new", "src,dst,Y\nb,a,4\n")]);
+    sandbox.run("build old -o g --edge-features x,y");
+    sandbox.run("update g --add new --missing zero");
+    let values = |name| super::features::values(&sandbox, name);
+    assert_eq!([values("edge.x.npy"), values("edge.y.npy")], [[1.0, 0.0], [2.0, 4.0]]);
+}
+
+#[test]
+fn steps_start_from_an_updated_graph_and_choose_by_no_stale_number() {
+    let sandbox = with_files(&[
+        ("old", "src,dst\na,b\nc,d\n"),
+        ("new", "src,dst\naa,b\nx,\n"),
+        ("degrees.toml", "from = 'g'\nstep = [{ op = 'degrees' }]"),
+        ("flip.toml", "from = 'g'\nstep = [{ op = 'transpose' }]"),
+        ("first.toml", "from = 'g'\nstep = [{ op = 'subgraph', nodes = { range = [0, 3] } }]"),
+    ]);
+    sandbox.run("build old -o g --parts 2");
+    sandbox.run("update g --add new --bad-rows skip");
+    sandbox.run("run degrees.toml -o same");
+    sandbox.run("verify same");
+    assert_eq!(dumped(&sandbox, "same"), dumped(&sandbox, "g"));
+    assert!(sandbox.json("same/manifest.json").get("update").is_none());
+    assert_eq!(sandbox.json("same/rejected.jsonl")["file"], "new");
+
+    let flipped = sandbox.attempt("run flip.toml -o flipped");
+    assert!(flipped.stderr.contains("new numbers"), "{flipped:?}");
+    assert_eq!(dumped(&sandbox, "flipped"), ["b,a", "b,aa", "d,c"]);
+    sandbox.attempt("run first.toml -o first").failed(2, &["compact --renumber"]);
+
+    let map =
+        |said: String| said.lines().find(|line| line.contains("new_numbers")).map(String::from);
+    let first = map(sandbox.run("compact g --renumber"));
+    assert!(first.is_some() && map(sandbox.run("compact g --renumber")) == first);
+    sandbox.run("run first.toml -o first");
+    assert_eq!(dumped(&sandbox, "first"), ["a,b", "aa,b"]);
+}
