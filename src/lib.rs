@@ -27,13 +27,14 @@
 //!
 //! # The source
 //!
-//! Each layer builds only on those above it.
+//! Each layer builds only on those above it. All of them use `error`, which wraps the errors of
+//! each, and some the test `hooks` and `huge_pages`.
 //!
 //! | Layer | Holds |
 //! |---|---|
 //! | `graph` | The columns that ids, edges and weights travel in. |
 //! | `ops` | Reindexing, hashing, flattening, sorting and coalescing, on plain slices. |
-//! | `device`, `gpu` | One interface to those operators, on a CPU or through CUDA. |
+//! | `device`, `gpu` | One interface to those operators, on a CPU or through CUDA. Each knows the other. |
 //! | `formats` | Readers of edge files. |
 //! | [`sparse`] | The operator library: matrices, samplers and products, on any device. |
 //! | `memory` | The budget, and pages that spill. |
@@ -41,9 +42,9 @@
 //! | `job` | Jobs and configs as written, and the checked plan. |
 //! | `store` | The output: its files, its commit, and reading it back. |
 //! | `cluster` | How processes meet, and fail as one. |
-//! | `dataflow` | The stages of the main job, on timely's workers. |
-//! | `engine` | Takes a job from its plan to its commit. |
-//! | `cli` | The commands. |
+//! | `dataflow` | The main job's stages, steps, updates and exports, on timely's workers. |
+//! | `engine` | Takes a job from its plan to its commit, and follows a stream of changes. |
+//! | `cli` | The commands. The binary adds only its `allocator`. |
 
 #[doc(hidden)]
 pub mod cli;
@@ -76,13 +77,13 @@ pub use formats::{
     InputError, NpyEdges, Quote, RowProblem,
 };
 pub use gpu::GpuError;
-pub use graph::{Dtype, EdgeType, IdType, WeightType};
+pub use graph::{Domain, Dtype, EdgeType, IdType, WeightType};
 pub use job::step::{self, Step};
 pub use job::{
     Balance, Changes, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Job,
     Layout, Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
 };
 pub use store::{
-    Accounting, Domain, Dropped, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,
+    Accounting, Dropped, Graph, IndexType, JoinAccounting, Manifest, Part, StoredFeature,
     StoredStep, StoredUpdate,
 };

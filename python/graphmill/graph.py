@@ -58,16 +58,19 @@ class Graph:
 
     def ids(self, numbers: ArrayLike | None = None) -> Array:
         """The original ids of the nodes with these `numbers`, or of all. Reads all ids once."""
-        chosen = self._ids if numbers is None else self._ids.take(np.ravel(numbers).astype(int))
-        ids: Array = chosen.to_numpy(zero_copy_only=False)
-        return ids if numbers is None else ids.reshape(np.shape(numbers))
+        wanted = np.arange(self.num_nodes) if numbers is None else np.asarray(numbers)
+        if wanted.size and wanted.dtype.kind not in "iu":
+            raise TypeError(f"expected node numbers, not values of type {wanted.dtype}")
+        ids: Array = self._ids.take(wanted.ravel().astype(int)).to_numpy(zero_copy_only=False)
+        return ids.reshape(wanted.shape)
 
     def numbers(self, ids: Iterable[int | str], node_type: str | None = None) -> NDArray[np.int64]:
         """The numbers of the nodes with these `ids`. Raises `KeyError` for one that is no node."""
         if isinstance(ids, str):
             raise TypeError(f"expected a list of ids, such as [{ids!r}]")
         candidates = self._of_type(self._place(node_type))
-        known, wanted = self._ids.take(candidates), list(ids)
+        known = self._ids.take(candidates)
+        wanted = np.asarray(ids).tolist() if hasattr(ids, "__array__") else list(ids)
         integers = [int(id) for id in wanted if isinstance(id, int | np.integer)]
         if pa.types.is_integer(known.type) and len(integers) == len(wanted):
             fits = np.iinfo(self.manifest["id_type"])
@@ -144,7 +147,7 @@ class Graph:
     def _ids(self) -> pa.Array:
         """By number."""
         kind = {"string": pa.large_string()}.get(self.manifest["id_type"], self.manifest["id_type"])
-        chunks = [chunk for part in self.parts for chunk in part.ids.cast(kind).chunks]
+        chunks = [chunk for part in self.parts for chunk in part._read_ids().cast(kind).chunks]
         numbers = np.concatenate([part.numbers for part in self.parts])
         return pa.chunked_array(chunks, kind).combine_chunks().take(np.argsort(numbers))
 

@@ -1,5 +1,6 @@
 """One part of a graph: its nodes, and its arrays as memory maps."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,30 +33,30 @@ class Part:
         """Any array by its name in the folder, such as `csc_indptr`."""
         if f"{name}.npy" not in self._entry["files"]:
             return None
-        mapped: Array = np.load(self.folder / f"{name}.npy", mmap_mode="r")
+        mapped: Array = np.load(self._path(f"{name}.npy"), mmap_mode="r")
         return mapped
 
-    @property
+    @cached_property
     def indptr(self) -> Array | None:
         """Where each row's edges start, and where the last end."""
         return self.array("indptr")
 
-    @property
+    @cached_property
     def indices(self) -> Array | None:
         """The number of each edge's target."""
         return self.array("indices")
 
-    @property
+    @cached_property
     def weights(self) -> Array | None:
         """Each edge's weight."""
         return self.array("weights")
 
-    @property
+    @cached_property
     def edge_ids(self) -> Array | None:
         """Each edge's first input row."""
         return self.array("edge_ids")
 
-    @property
+    @cached_property
     def edge_types(self) -> Array | None:
         """Each edge's place in `Graph.edge_types`, if there are several."""
         return self.array("edge_types")
@@ -73,17 +74,26 @@ class Part:
         sizes = np.array(self._entry.get("nodes_by_range", [whole]))
         return np.repeat(np.indices(sizes.shape, np.uint8)[1].ravel(), sizes.ravel())
 
-    @property
+    @cached_property
     def ids(self) -> pa.ChunkedArray:
         """The original id of each row's node."""
-        return pq.read_table(self.folder / "nodes.parquet", memory_map=True)["id"]
+        return self._read_ids()
 
     def edges(self) -> tuple[Array, Array]:
         """The numbers of its edges' sources and targets, in stored order, from any layout."""
-        if (targets := self.indices) is None:
+        if (targets := self.array("indices")) is None:
             return self._required("csc_indices"), self._rows("csc_indptr")
         sources = self.array("rows")
         return self._rows("indptr") if sources is None else sources, targets
+
+    def _read_ids(self) -> pa.ChunkedArray:
+        return pq.read_table(self._path("nodes.parquet"), memory_map=True)["id"]
+
+    def _path(self, name: str) -> Path:
+        path = self.folder / name
+        if not path.exists() or path.stat().st_size != self._entry["files"][name]["bytes"]:
+            raise ValueError(f"{path} has changed since the graph was loaded, or is damaged")
+        return path
 
     def _rows(self, offsets: str) -> Array:
         return np.repeat(self.numbers, np.diff(self._required(offsets)))

@@ -8,9 +8,9 @@ use crate::dataflow::steps::{Program, Start};
 use crate::engine::{Resources, copy_stdin, spill_folder};
 use crate::error::IoContext;
 use crate::formats::{Reading, Rejected, Share};
-use crate::graph::{Batch, Id, Ids, Number};
+use crate::graph::{Batch, Direction, Id, Ids, Number};
 use crate::job::{Partition, Placement, Plan, Seat};
-use crate::store::{Arrays, Direction, IndexType, Options};
+use crate::store::{Arrays, IndexType, Options};
 use crate::{Config, Error, Job, Result};
 
 const ROWS_SHOWN: usize = 5;

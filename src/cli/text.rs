@@ -2,7 +2,8 @@
 
 use indicatif::HumanCount;
 
-use crate::store::{Accounting, Domain, Manifest};
+use crate::graph::Domain;
+use crate::store::{Accounting, Manifest};
 
 /// `1 edge`, `103,689 edges`.
 pub fn count(number: u64, noun: &str) -> String {

@@ -1,4 +1,4 @@
-//! The third stage: translates the edges to global numbers, and sends them to their buckets.
+//! The exchange stage: translates the edges to global numbers, and sends them to their buckets.
 //!
 //! Buckets are consecutive ranges of the sorted edges, of about the size that a device sorts best.
 //! They are grouped into *slabs*, which are dealt to the workers in turn. The workers thus sort
@@ -19,11 +19,10 @@ use super::run::Run;
 use super::weights::WeightPacker;
 use super::{Stage, Worker, cuts};
 use crate::device::Device;
-use crate::graph::Bucketed;
+use crate::graph::{Bucketed, Direction};
 use crate::job::Plan;
 use crate::memory::{Column, Spool, SpoolWriter};
 use crate::ops::Buckets;
-use crate::store::Direction;
 use crate::{Error, Result};
 
 /// Each round ends with all workers waiting for the slowest, so there are only a few.

@@ -6,46 +6,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::bucket::EdgeCounts;
-use super::cuts::scale;
 use super::features::Joined;
-use super::nodes::Nodes;
-use super::read::InputFacts;
-use super::worker::Lap;
-use super::write::SortedMatrix;
-use super::{RunRecord, Stage, StageRecord, Summary, Worker};
+use super::write::Written;
+use super::{Stage, Summary, Worker, run_record};
 use crate::error::IoContext;
+use crate::graph::scale;
 use crate::job::Layout;
-use crate::memory::peak_resident_bytes;
 use crate::store::{
-    self, Accounting, BLOCK_BYTES, FORMAT_VERSION, IndexType, Manifest, Options, Part,
-    REJECTED_FILE, Staging, StoredFile,
+    self, Accounting, BLOCK_BYTES, FORMAT_VERSION, Manifest, Options, Part, REJECTED_FILE, Staging,
+    StoredFile,
 };
 use crate::{Error, Result};
-
-/// What a worker knows when it has written its share.
-pub struct Written {
-    pub nodes: Nodes,
-    pub input: InputFacts,
-    pub index_type: IndexType,
-    /// One for each stored direction.
-    pub sorted: Vec<SortedMatrix>,
-    pub counts: EdgeCounts,
-}
-
-/// What a worker adds to `run.json`.
-#[derive(Serialize, Deserialize)]
-struct WorkerRecord {
-    device: String,
-    stages: Vec<Lap>,
-    peak_memory_bytes: u64,
-    spilled_bytes: u64,
-    peak_spill_bytes: u64,
-    bytes_sent: u64,
-    kernel_launches: BTreeMap<String, u64>,
-}
 
 /// The folder that rank 0 made for the new output, which every rank must be able to see.
 pub fn find_staged_folder<P>(worker: &mut Worker<P>, output: &Path) -> Result<PathBuf> {
@@ -91,7 +63,8 @@ pub fn commit(
     worker
         .stage(Stage::Commit, |worker| Ok(((), seal(worker, &mut manifest, folder, rejected)?)))?;
     let sources = &worker.plan.sources;
-    let run = record(worker, sources.columns(), [sources.warnings(), warnings].concat())?;
+    let run =
+        run_record::gather(worker, sources.columns(), [sources.warnings(), warnings].concat())?;
     conclude(worker, |staging| staging.commit(&manifest, &run))?;
     Ok(Summary { manifest, run })
 }
@@ -225,59 +198,5 @@ fn sync_files<P>(worker: &Worker<P>, folder: &Path, files: &[PathBuf]) -> Result
     paths.skip(worker.peers.index % local_workers).step_by(local_workers).try_for_each(|path| {
         worker.peers.fate.check()?;
         store::sync(path).cannot("write", path)
-    })
-}
-
-/// `columns` and `warnings` are of the input.
-pub fn record<P>(
-    worker: &mut Worker<P>,
-    columns: String,
-    warnings: Vec<String>,
-) -> Result<RunRecord> {
-    let all = worker.peers.gather(&WorkerRecord {
-        device: worker.device.name(),
-        stages: worker.stages.clone(),
-        peak_memory_bytes: peak_resident_bytes(),
-        spilled_bytes: worker.scratch.bytes_spilled(),
-        peak_spill_bytes: worker.scratch.peak_bytes(),
-        bytes_sent: worker.peers.bytes_sent,
-        kernel_launches: worker.device.kernel_launches(),
-    })?;
-    let stage = |at: usize| StageRecord {
-        name: worker.stages[at].stage,
-        step: worker.stages[at].step.clone(),
-        seconds: all.iter().map(|worker| worker.stages[at].seconds).fold(0.0, f64::max),
-        shares: all.iter().map(|worker| worker.stages[at].share).collect(),
-        peak_memory_bytes: all
-            .iter()
-            .map(|worker| worker.stages[at].peak_memory_bytes)
-            .max()
-            .unwrap_or(0),
-    };
-    let mut devices: Vec<_> = all.iter().map(|worker| worker.device.as_str()).collect();
-    devices.sort_unstable();
-    devices.dedup();
-    let mut kernel_launches = BTreeMap::new();
-    for (family, launches) in all.iter().flat_map(|worker| &worker.kernel_launches) {
-        *kernel_launches.entry(family.clone()).or_insert(0) += launches;
-    }
-    let context = worker.context;
-    Ok(RunRecord {
-        version: env!("CARGO_PKG_VERSION").into(),
-        seconds: context.started.elapsed().as_secs_f64(),
-        processes: context.processes,
-        workers: all.len() / context.processes,
-        device: devices.join(", "),
-        device_fallback: context.device_fallback.clone(),
-        columns,
-        warnings,
-        stages: (0..worker.stages.len()).map(stage).collect(),
-        resumed_stages: worker.resumed.clone(),
-        memory_limit_bytes: context.budget.limit,
-        peak_memory_bytes: all.iter().map(|worker| worker.peak_memory_bytes).max().unwrap_or(0),
-        spilled_bytes: all.iter().map(|worker| worker.spilled_bytes).sum(),
-        peak_spill_bytes: all.iter().map(|worker| worker.peak_spill_bytes).sum(),
-        exchanged_bytes: all.iter().map(|worker| worker.bytes_sent).sum(),
-        kernel_launches,
     })
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Worker;
 use super::nodes::Nodes;
 use crate::Result;
+use crate::graph::{Direction, scale};
 use crate::memory::for_each_record;
-use crate::store::Direction;
 
 /// A place among the edges in row order: after `before` of the `degree` edges of `row`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -53,9 +53,4 @@ pub fn locate(
         worker.peers.fate.check()
     })?;
     Ok(worker.peers.gather(&cuts)?.concat())
-}
-
-/// `value * numerator / denominator`, rounded down.
-pub fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
-    (u128::from(value) * u128::from(numerator) / u128::from(denominator)) as u64
 }

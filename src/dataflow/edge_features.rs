@@ -8,15 +8,14 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Worker;
-use super::commit::Written;
 use super::feature_writer::{FeatureWriter, Owner};
 use super::features::Joined;
 use super::rows::Row;
+use super::write::Written;
 use crate::Result;
 use crate::formats::Labels;
-use crate::graph::{owner, starts};
+use crate::graph::{Domain, owner, starts};
 use crate::memory::Spool;
-use crate::store::Domain;
 
 /// The ids of consecutive stored edges, which follow `before` others in their part.
 pub struct SortedIds {

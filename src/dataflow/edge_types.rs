@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use crate::formats::Tally;
 use crate::graph::{EdgeType, MAX_EDGE_TYPES};
 use crate::job::Plan;
+use crate::ops::bits_for;
 use crate::{Error, Result};
 
 /// How many bits of a key hold the type, in a graph of so many.
 pub fn type_bits(edge_types: usize) -> u32 {
-    edge_types.next_power_of_two().ilog2()
+    bits_for(edge_types as u64)
 }
 
 #[derive(Default, Serialize, Deserialize)]

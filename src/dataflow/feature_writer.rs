@@ -5,11 +5,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Worker;
-use super::write::part_folder;
 use crate::formats::{FeatureFiles, Labels, label_key};
-use crate::graph::{Dtype, owner};
+use crate::graph::{Domain, Dtype, owner};
 use crate::job::MASKS;
-use crate::store::{Domain, FileWriter, HEADER_BYTES, StoredFeature, npy_header};
+use crate::store::{FileWriter, HEADER_BYTES, StoredFeature, npy_header, part_folder};
 use crate::{Error, Result};
 
 /// How many bytes of rows gather before each array gets its share of them.

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::commit::Written;
 use super::feature_writer::{FeatureWriter, Output, Owner};
 use super::join::{Join, for_each_of_type};
 use super::nodes::Nodes;
+use super::write::Written;
 use super::{Stage, Worker, edge_features};
 use crate::Result;
 use crate::formats::FeatureFiles;
-use crate::graph::starts;
+use crate::graph::{Domain, starts};
 use crate::job::Purpose;
 use crate::memory::{Spool, SpoolWriter};
-use crate::store::{Domain, JoinAccounting, StoredFeature};
+use crate::store::{JoinAccounting, StoredFeature};
 
 /// What the stage has stored.
 #[derive(Default)]

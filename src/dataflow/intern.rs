@@ -1,7 +1,7 @@
 //! Interns a worker's input in [runs](Run).
 //!
-//! A run ends when its table reaches the budget, or the ids change type or come from another of the
-//! job's tables. Its ids then go to a spool: that is how the dictionary spills.
+//! A run ends when its dictionary reaches the budget, or the ids change type or come from another
+//! of the job's tables. Its ids then go to a spool: that is how it spills.
 
 use super::run::{IdKind, Run, Usage};
 use super::weights::WeightPacker;
@@ -15,7 +15,7 @@ use crate::ops::{Counts, IdTable, Numbers, TextTable, with_vectors};
 /// Keeps a run's counts within `u32`, even when every edge counts twice.
 const MAX_RUN_ENDS: u64 = 1 << 30;
 
-enum Table {
+enum Dictionary {
     /// Small integers are their own local numbers, and a bitmap says which have occurred.
     Direct(Vec<u64>),
     /// The device's table, with this many ids.
@@ -43,10 +43,10 @@ pub struct Interner<'a> {
 
 struct OpenRun {
     /// The job's table that it is from, and the node types of that table's two ends.
-    source: usize,
+    table: usize,
     node_types: [u8; 2],
     kind: IdKind,
-    table: Table,
+    ids: Dictionary,
     ends: u64,
     /// If those types differ: 1 + the local number of each id as a source and as a target, or 0.
     roles: Vec<[u32; 2]>,
@@ -95,7 +95,6 @@ impl<'a> Interner<'a> {
             let mut run = self.run_with_room(batch.table, &batch.ids)?;
             self.intern(&mut run, batch)?;
             if batch.declares.is_none() {
-                run.count(self.plan, self.locals.as_chunks().0);
                 self.store_edges(batch)?;
             } else if self.plan.schema.joined(batch.table).is_some() {
                 self.writers[1].extend(&self.locals)?;
@@ -115,7 +114,7 @@ impl<'a> Interner<'a> {
     }
 
     /// The open run if it can take `ids`, or else a new one.
-    fn run_with_room(&mut self, source: usize, ids: &Ids) -> Result<OpenRun> {
+    fn run_with_room(&mut self, table: usize, ids: &Ids) -> Result<OpenRun> {
         let (kind, bits) = classify(ids);
         // The bits bound the ids, and are quicker to find than the largest.
         if let Ids::Signed(ids) | Ids::Unsigned(ids) = ids
@@ -131,38 +130,38 @@ impl<'a> Interner<'a> {
             let fits = |distinct: usize, table_bytes| {
                 table_bytes + (distinct + ids.len()) * per_id <= self.work_bytes
             };
-            let has_room = match (&run.table, ids) {
-                (Table::Text(table), Ids::Text { bytes, .. }) => {
+            let has_room = match (&run.ids, ids) {
+                (Dictionary::Text(table), Ids::Text { bytes, .. }) => {
                     fits(table.len(), table.peak_bytes_after(ids.len(), bytes.len()))
                 }
-                (Table::Text(_), _) | (_, Ids::Text { .. }) => false,
-                (Table::Direct(_), _) => self.direct_limit > 0,
-                (&Table::Device(distinct), _) => {
+                (Dictionary::Text(_), _) | (_, Ids::Text { .. }) => false,
+                (Dictionary::Direct(_), _) => self.direct_limit > 0,
+                (&Dictionary::Device(distinct), _) => {
                     distinct < self.device.limits().run_ids
                         && fits(distinct, IdTable::peak_bytes(distinct + ids.len()))
                 }
             };
             let agree = run.kind == kind || run.kind == IdKind::Natural || kind == IdKind::Natural;
-            if has_room && agree && run.source == source && run.ends < MAX_RUN_ENDS {
+            if has_room && agree && run.table == table && run.ends < MAX_RUN_ENDS {
                 run.kind = if kind == IdKind::Natural { run.kind } else { kind };
                 return Ok(run);
             }
             // One table was not enough, so the next starts at the most that the budget holds.
-            if let (Table::Text(table), false) = (&run.table, has_room) {
-                text_capacity = table.capacity_within(self.work_bytes / 16 * 15, per_id);
+            if let (Dictionary::Text(texts), false) = (&run.ids, has_room) {
+                text_capacity = texts.capacity_within(self.work_bytes / 16 * 15, per_id);
             }
             self.close(run)?;
         }
-        let table = match kind {
-            IdKind::Text => Table::Text(TextTable::with_capacity(text_capacity)),
-            _ if self.direct_limit > 0 => Table::Direct(Vec::new()),
-            _ => Table::Device(0),
+        let ids = match kind {
+            IdKind::Text => Dictionary::Text(TextTable::with_capacity(text_capacity)),
+            _ if self.direct_limit > 0 => Dictionary::Direct(Vec::new()),
+            _ => Dictionary::Device(0),
         };
         Ok(OpenRun {
-            source,
-            node_types: self.plan.schema.ends(source),
-            kind,
             table,
+            node_types: self.plan.schema.ends(table),
+            kind,
+            ids,
             ends: 0,
             roles: Vec::new(),
             locals: 0,
@@ -174,16 +173,16 @@ impl<'a> Interner<'a> {
     /// Sets `self.locals` to the local numbers of a batch's ids.
     fn intern(&mut self, run: &mut OpenRun, batch: &Batch) -> Result<()> {
         let ids = &batch.ids;
-        let in_table = match (&mut run.table, ids) {
-            (Table::Text(table), Ids::Text { bytes, spans }) => {
+        let in_table = match (&mut run.ids, ids) {
+            (Dictionary::Text(table), Ids::Text { bytes, spans }) => {
                 table.intern(bytes, spans, &mut self.locals);
                 table.len()
             }
-            (Table::Device(distinct), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
+            (Dictionary::Device(distinct), Ids::Signed(ids) | Ids::Unsigned(ids)) => {
                 *distinct = self.device.reindex(ids, &mut self.locals)?;
                 *distinct
             }
-            (Table::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => with_vectors(
+            (Dictionary::Direct(seen), Ids::Signed(ids) | Ids::Unsigned(ids)) => with_vectors(
                 #[inline(always)]
                 || mark(seen, ids, &mut self.locals),
             ),
@@ -214,30 +213,40 @@ impl<'a> Interner<'a> {
         Ok(())
     }
 
-    fn close(&mut self, run: OpenRun) -> Result<()> {
+    fn close(&mut self, mut run: OpenRun) -> Result<()> {
         let [ids, edges, weights, rows, relations] = &mut self.writers;
+        let edges = edges.finish()?;
+        // In a pass of its own the counters stay in the cache, which parsing would take from them.
+        if self.plan.schema.joined(run.table).is_none() {
+            edges.clone().for_each(|edges| {
+                run.count(self.plan, edges);
+                Ok(())
+            })?;
+        }
         let mut write = |id: &[u8], in_table: u32| {
             run.usages(in_table).try_for_each(|usage| ids.push_record(id, usage))
         };
-        match &run.table {
-            Table::Text(table) => table.entries().try_for_each(|(id, local)| write(id, local))?,
-            Table::Device(_) => self
+        match &run.ids {
+            Dictionary::Text(table) => {
+                table.entries().try_for_each(|(id, local)| write(id, local))?
+            }
+            Dictionary::Device(_) => self
                 .device
                 .finish_run()?
                 .iter()
                 .zip(0u32..)
                 .try_for_each(|(id, local)| write(&id.to_le_bytes(), local))?,
-            Table::Direct(seen) => {
+            Dictionary::Direct(seen) => {
                 marked(seen).try_for_each(|id| write(&u64::from(id).to_le_bytes(), id))?
             }
         }
         self.runs.push(Run {
-            table: run.source,
+            table: run.table,
             kind: run.kind,
             first_slot: 0,
             locals: run.locals as u64,
             ids: ids.finish()?,
-            edges: edges.finish()?,
+            edges,
             weights: weights.finish()?,
             rows: rows.finish()?,
             relations: relations.finish()?,

@@ -8,13 +8,12 @@ use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Worker;
-use super::cuts::scale;
 use super::number::{answer, assign_slots, deal, for_each_node};
 use super::read::Shard;
 use super::run::{Run, Usage};
 use super::shuffle::Unsorted;
 use crate::Result;
-use crate::graph::Id;
+use crate::graph::{Id, scale};
 use crate::memory::{SpoolWriter, for_each_record};
 use crate::store::{Graph, Numbering, push_stored_form};
 

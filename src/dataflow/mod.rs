@@ -1,9 +1,7 @@
 //! The main job, as every worker runs it. This is the only layer that knows timely.
 //!
-//! The output never depends on the number of workers, because of three rules. Each worker reads a
-//! consecutive share of the input, so taking senders in order restores the input's order. Every
-//! sort is stable or by a unique key. And samples and budgets only place work: whatever is stored
-//! follows from exact counts.
+//! `docs/architecture.md` has its stages, and the rules by which the output never depends on the
+//! number of workers.
 
 mod bucket;
 mod checkpoint;
@@ -32,6 +30,7 @@ mod read_ahead;
 mod record;
 mod rows;
 mod run;
+mod run_record;
 mod shuffle;
 mod slab;
 mod sort;

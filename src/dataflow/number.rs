@@ -1,4 +1,4 @@
-//! The second stage: gives every node its global number.
+//! The number stage: gives every node its global number.
 //!
 //! Each run asks once for each of its distinct ids. The requests are sorted across the workers
 //! into the order of the nodes, so a node's number is its rank there, and its owner answers every
@@ -19,11 +19,10 @@ use super::shuffle::Unsorted;
 use super::{Stage, Worker, cuts, place};
 use crate::Result;
 use crate::cluster::Fate;
-use crate::graph::{Id, IdType, owner, starts};
+use crate::graph::{Direction, Id, IdType, owner, starts};
 use crate::job::{JoinedTable, Order, Partition, Schema, Unmatched};
 use crate::memory::{Column, Records, Sorted, Spool, SpoolWriter, for_each_record};
 use crate::ops::hash_id;
-use crate::store::Direction;
 
 /// A worker's edges with their nodes' numbers, and the nodes that it owns.
 #[derive(Serialize, Deserialize)]

@@ -12,10 +12,9 @@ use timely::dataflow::InputHandle;
 use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::{Exchange, Inspect};
 
-use super::cuts::scale;
 use crate::Result;
 use crate::cluster::Fate;
-use crate::graph::starts;
+use crate::graph::{scale, starts};
 
 /// How long a waiting worker sleeps before it looks at the job's fate again.
 const NAP: Duration = Duration::from_millis(20);

@@ -3,11 +3,11 @@
 //! Those first numbers are provisional: they run through one part, by type and then in the job's
 //! order. Once each node has its part, all are numbered again.
 
-use super::cuts::scale;
 use super::join::Join;
 use super::nodes::Nodes;
 use super::read::Shard;
 use super::{Stage, Worker, locality};
+use crate::graph::scale;
 use crate::job::{Partition, Plan, Purpose};
 use crate::memory::{Spool, SpoolWriter, for_each_record};
 use crate::{Error, Result};

@@ -1,4 +1,4 @@
-//! The first stage: each worker reads a consecutive share of the input and interns its ids.
+//! The read stage: each worker reads a consecutive share of the input and interns its ids.
 //!
 //! A share that starts inside a text file guesses where its first row begins. Afterwards the
 //! workers compare each start with the end before it, and one that guessed wrong reads again. A

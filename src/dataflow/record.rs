@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::Manifest;
 
-/// A stage of the main job.
+/// A stage of a job. They compare in the order listed here, which is not always that of time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -1,4 +1,4 @@
-//! The fourth stage: sorts and coalesces a worker's buckets on its device.
+//! The sort stage: sorts and coalesces a worker's buckets on its device.
 //!
 //! A bucket too large for the budget or the device is split by key range until its pieces fit.
 //! Splitting keeps the input's order, so it never changes a sum. That holds for a hub's row too,

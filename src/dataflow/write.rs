@@ -1,31 +1,38 @@
-//! The fifth stage: writes the parts, on a second thread beside each worker's sorting.
+//! The write stage: writes the parts, on a second thread beside each worker's sorting.
 //!
 //! All workers write into the same files. After each round they swap their counts of merged
 //! edges, and from those each knows where its own belong.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::thread;
 
-use super::bucket::{Exchanged, Matrix};
-use super::commit::Written;
+use super::bucket::{EdgeCounts, Exchanged, Matrix};
 use super::edge_features::SortedIds;
 use super::edge_types::type_bits;
 use super::nodes::Nodes;
+use super::read::InputFacts;
 use super::slab::{Piece, Slab};
 use super::sort::BucketSorter;
 use super::writer::Writer;
 use super::{Stage, Worker};
+use crate::graph::Direction;
 use crate::memory::{Spool, for_each_record};
 use crate::ops::Buckets;
 use crate::store::{
-    Arrays, Direction, FileWriter, GROUP_ROWS, IndexType, NODES_FILE, NodeFile, Options, Part,
-    REJECTED_FILE, npy_header,
+    Arrays, FileWriter, GROUP_ROWS, IndexType, NODES_FILE, NodeFile, Options, REJECTED_FILE,
+    npy_header, part_folder,
 };
 use crate::{Error, Result};
 
-pub fn part_folder(folder: &Path, part: usize) -> PathBuf {
-    folder.join(Part::folder_name(part))
+/// What a worker knows when it has written its share.
+pub struct Written {
+    pub nodes: Nodes,
+    pub input: InputFacts,
+    pub index_type: IndexType,
+    /// One for each stored direction.
+    pub sorted: Vec<SortedMatrix>,
+    pub counts: EdgeCounts,
 }
 
 /// Writes every file of the graph but its manifest into `folder`.

@@ -8,10 +8,9 @@ use std::thread::{Scope, ScopedJoinHandle};
 
 use crossbeam::channel::{Sender, bounded};
 
-use super::write::part_folder;
 use crate::cluster::Fate;
 use crate::error::{IoContext, catch_panic};
-use crate::store::{self, FileWriter};
+use crate::store::{self, FileWriter, part_folder};
 use crate::{Error, Result};
 
 /// After less than this, a wait for the disk would cost more than it saves.
@@ -24,29 +23,27 @@ type Task<'a> = (Box<dyn FnOnce() -> Result<u64> + Send + 'a>, Option<PathBuf>);
 pub struct Writer<'a> {
     tasks: Sender<Task<'a>>,
     pub folder: &'a Path,
-    thread: ScopedJoinHandle<'a, Result<u64, ()>>,
+    writing: ScopedJoinHandle<'a, Result<u64, ()>>,
+    syncing: ScopedJoinHandle<'a, Result<(), ()>>,
 }
 
 impl<'a> Writer<'a> {
     pub fn start(scope: &'a Scope<'a, '_>, folder: &'a Path, fate: &'a Fate) -> Writer<'a> {
         let ((tasks, queue), (written, unsynced)) = (bounded::<Task>(1), bounded::<PathBuf>(1));
-        scope.spawn(move || {
+        let syncing = scope.spawn(move || {
             let synced =
                 unsynced.iter().try_for_each(|path| store::sync(&path).cannot("write", path));
             synced.map_err(|error| fate.fail(error))
         });
         let write = move |(task, file): Task| {
             let bytes = task()?;
-            // If the other thread is busy, its next wait covers these too.
+            // If the other thread is busy, these are left to a later wait, or to the commit.
             file.filter(|_| bytes >= SYNC_BYTES).map(|file| written.try_send(file));
             Ok(bytes)
         };
         let write_all = move || catch_panic(|| queue.iter().map(write).sum());
-        Writer {
-            tasks,
-            folder,
-            thread: scope.spawn(move || write_all().map_err(|error| fate.fail(error))),
-        }
+        let writing = scope.spawn(move || write_all().map_err(|error| fate.fail(error)));
+        Writer { tasks, folder, writing, syncing }
     }
 
     /// Waits while the thread is behind. Most of what `task` writes goes to `file`, if there is one.
@@ -71,6 +68,9 @@ impl<'a> Writer<'a> {
     /// Waits for all the tasks, and returns their number of bytes.
     pub fn finish(self) -> Result<u64> {
         drop(self.tasks);
-        self.thread.join().ok().and_then(Result::ok).ok_or(Error::Interrupted)
+        match (self.writing.join(), self.syncing.join()) {
+            (Ok(Ok(bytes)), Ok(Ok(()))) => Ok(bytes),
+            _ => Err(Error::Interrupted),
+        }
     }
 }

@@ -13,14 +13,14 @@ use super::problem::{ColumnProblem, RowProblem};
 
 /// A file as it is stored. It holds no descriptor, so any number of them can be listed.
 #[derive(Debug, Clone)]
-pub struct StoredFile {
+pub struct ListedFile {
     /// What messages call it.
     pub name: PathBuf,
     pub path: PathBuf,
     pub size: u64,
 }
 
-impl StoredFile {
+impl ListedFile {
     pub fn open(&self) -> Result<File, InputError> {
         File::open(&self.path).map_err(|cause| self.io(cause))
     }
@@ -63,11 +63,11 @@ impl StoredFile {
 }
 
 /// The files that `path` stands for: at least one. `stdin` holds what standard input gave.
-pub fn list(path: &Path, stdin: Option<&Path>) -> Result<Vec<StoredFile>, InputError> {
+pub fn list(path: &Path, stdin: Option<&Path>) -> Result<Vec<ListedFile>, InputError> {
     let mut files = Vec::new();
     if let Some(copy) = stdin.filter(|_| path == Path::new(STDIN)) {
         let size = fs::metadata(copy).map_err(failed_at(path))?.len();
-        files.push(StoredFile { name: path.into(), path: copy.into(), size });
+        files.push(ListedFile { name: path.into(), path: copy.into(), size });
     } else if let Some(matches) = expand_glob(path)? {
         matches.iter().try_for_each(|found| collect(found, &mut files))?;
     } else {
@@ -110,9 +110,9 @@ fn expand_glob(path: &Path) -> Result<Option<Vec<PathBuf>>, InputError> {
 }
 
 /// Adds the file at `path`, or every file below it.
-fn collect(path: &Path, files: &mut Vec<StoredFile>) -> Result<(), InputError> {
+fn collect(path: &Path, files: &mut Vec<ListedFile>) -> Result<(), InputError> {
     let metadata = fs::metadata(path).map_err(failed_at(path))?;
-    let file = StoredFile { name: path.into(), path: path.into(), size: metadata.len() };
+    let file = ListedFile { name: path.into(), path: path.into(), size: metadata.len() };
     if metadata.is_file() {
         files.push(file);
         return Ok(());

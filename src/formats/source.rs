@@ -6,7 +6,7 @@ use super::columns::{Columns, Role};
 use super::dgl::edges::{self as dgl, DglFile};
 use super::error::InputError;
 use super::input::Input;
-use super::listing::StoredFile;
+use super::listing::ListedFile;
 use super::npy::NpyFile;
 use super::parquet::ParquetFile;
 use super::problem::RowProblem;
@@ -19,7 +19,7 @@ use crate::graph::WeightType;
 /// A file, with all that is known of it before its rows are read.
 #[derive(Debug)]
 pub struct Source {
-    pub file: StoredFile,
+    pub file: ListedFile,
     pub role: Role,
     pub format: Format,
     /// Empty if the file is.
@@ -47,7 +47,7 @@ impl Source {
     /// Works out a file's format and columns. `edges` is a text file of the same job, whose habits
     /// a list of nodes probably shares.
     pub fn open(
-        file: StoredFile,
+        file: ListedFile,
         role: Role,
         input: &Input,
         edges: Option<&TextFile>,
@@ -67,7 +67,7 @@ impl Source {
     /// The nodes from 0 up to `count`.
     pub fn numbers(count: u64) -> Source {
         Source {
-            file: StoredFile { name: format!("0..{count}").into(), path: "".into(), size: count },
+            file: ListedFile { name: format!("0..{count}").into(), path: "".into(), size: count },
             role: Role::Nodes,
             format: Format::Numbers(count),
             columns: Columns::default(),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use super::builder::Builder;
 use super::columns::{Columns, Role, locate};
@@ -77,17 +78,19 @@ impl Sources {
         stdin: Option<&Path>,
     ) -> Result<()> {
         let needs_names = input.node_columns.is_some() || !input.features.is_empty();
-        let mut has_names = false;
+        let first = self.sources.len();
         for path in paths {
-            for file in list(path, stdin)? {
-                let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
-                let habits = if role == Role::Nodes { edges() } else { None };
-                let mut source = Source::open(file, role, input, habits)?;
-                if !needs_names && std::mem::replace(&mut has_names, true) {
+            let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
+            let habits = if role == Role::Nodes { edges() } else { None };
+            let files: Vec<_> = (self.sources.len()..).zip(list(path, stdin)?).collect();
+            let opened = map_on_threads(&files, |(index, file)| {
+                let mut source = Source::open(file.clone(), role, input, habits)?;
+                if !needs_names && *index > first {
                     source.columns.names = Vec::new();
                 }
-                self.sources.push(source);
-            }
+                Ok(source)
+            })?;
+            self.sources.extend(opened);
         }
         Ok(())
     }
@@ -345,6 +348,26 @@ impl Sources {
         let line = source.lines_before(sighting.origin.offset)? + sighting.line;
         Ok(format!("{}:{line}", source.file.name.display()))
     }
+}
+
+/// Maps a long list on a few threads. The error is that of the first item to have one.
+fn map_on_threads<T: Sync, U: Send>(
+    items: &[T],
+    map: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    const LEAST_EACH: usize = 256;
+    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    let map_all = |items: &[T]| items.iter().map(&map).collect::<Result<Vec<U>>>();
+    let mut shares = items.chunks(items.len().div_ceil(threads).max(LEAST_EACH));
+    thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others: Vec<_> = shares.map(|share| scope.spawn(|| map_all(share))).collect();
+        let mut all = map_all(own)?;
+        for other in others {
+            all.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(all)
+    })
 }
 
 /// The row at `offset` in a file, or else the start of the next file.

@@ -14,6 +14,6 @@ pub use direction::Direction;
 pub use dtype::Dtype;
 pub use edges::{Bucketed, Coalesced, Edges};
 pub use ids::{Id, IdType};
-pub use offsets::{owner, starts};
+pub use offsets::{owner, scale, starts};
 pub use types::{Domain, EdgeType, MAX_EDGE_TYPES, MAX_RELATION_BYTES};
 pub use weights::{Merge, Number, WeightType};

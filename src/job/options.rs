@@ -105,7 +105,7 @@ impl Job {
     }
 
     /// The JSON Schema of job files, which gives editors completion.
-    pub fn schema() -> String {
+    pub(crate) fn schema() -> String {
         let generator = SchemaSettings::draft07().into_generator();
         format!("{:#}\n", generator.into_root_schema_for::<Job>().as_value())
     }

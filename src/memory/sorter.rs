@@ -15,6 +15,9 @@ use super::{Budget, PAGE_BYTES, Records, Scratch, Spool, SpoolWriter, for_each_r
 use crate::Result;
 use crate::ops::prefetch;
 
+/// How many entries ahead a key is fetched from the arena.
+const AHEAD: usize = 16;
+
 /// Takes pages of records in any order.
 pub struct Sorter<V> {
     arena: Vec<u8>,
@@ -88,7 +91,7 @@ impl<V: Pod> Sorter<V> {
     fn end_run(&mut self) -> Result<()> {
         sort_entries(&mut self.entries, &self.arena);
         for (at, &entry) in self.entries.iter().enumerate() {
-            if let Some(later) = self.entries.get(at + 16) {
+            if let Some(later) = self.entries.get(at + AHEAD) {
                 let key = later.key(&self.arena).as_ptr_range();
                 [key.start, key.end.wrapping_add(size_of::<V>())].into_iter().for_each(prefetch);
             }
@@ -115,15 +118,25 @@ fn sort_entries(entries: &mut [Entry], arena: &[u8]) {
         }
         entries.sort_unstable_by_key(|entry| entry.window);
         let depth = depth + shared + size_of::<u64>();
-        for ties in entries.chunk_by_mut(|a, b| a.window == b.window).filter(|ties| ties.len() > 1)
-        {
+        let mut later = entries;
+        while let Some(first) = later.first() {
+            let len = later.iter().take_while(|entry| entry.window == first.window).count();
+            for entry in later.iter().skip(AHEAD).take(len) {
+                prefetch(arena.as_ptr().wrapping_add(entry.start as usize + depth));
+            }
+            let ties = later.split_off_mut(..len).expect("they are the first");
+            if len == 1 {
+                continue;
+            }
             // A key that has ended ties with one that goes on in zeros, and comes before it.
             if ties.iter().any(|entry| entry.len as usize <= depth) {
                 ties.sort_unstable_by_key(|entry| entry.len);
             }
             let ended = ties.partition_point(|entry| entry.len as usize <= depth);
             match &mut ties[ended..] {
-                few if few.len() <= FEW => few.sort_unstable_by_key(|entry| entry.key(arena)),
+                few if few.len() <= FEW => {
+                    few.sort_unstable_by_key(|entry| &entry.key(arena)[depth..])
+                }
                 many => pending.push((many, depth)),
             }
         }

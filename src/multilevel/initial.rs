@@ -10,6 +10,7 @@ use super::refine::{Refinement, refine};
 use super::row::Scales;
 use super::{Csr, Shape, Shared, draw};
 use crate::Result;
+use crate::ops::bits_for;
 
 /// How uneven one halving may be, whatever the goal allows the parts.
 const MOST_HALVING_IMBALANCE: f64 = 1.03;
@@ -25,7 +26,7 @@ const STARTS: u32 = 4;
 /// How many attempts a graph gets: as many as take about a second in all.
 pub fn attempts(shape: &Shape, goal: &Goal) -> u64 {
     let parts = goal.shares.len() as u64;
-    let halvings = u64::from(parts.next_power_of_two().ilog2());
+    let halvings = u64::from(bits_for(parts as u64));
     // In arcs: every halving goes over the graph, and every part costs a cycle however small.
     let work = (shape.arcs + 4 * shape.nodes as u64) * (1 + halvings) + 2048 * parts;
     1 << ((1 << 22) / work).clamp(1, 16).ilog2()

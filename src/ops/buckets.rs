@@ -2,7 +2,7 @@
 //!
 //! A cut may fall inside a row, so that several workers can share a hub.
 
-use super::flat_key;
+use super::{bits_for, flat_key};
 
 /// How many cells the rows are split into for the first, approximate look-up: 64 KiB of guide.
 const GUIDE_BITS: u32 = 15;
@@ -18,6 +18,8 @@ pub struct Buckets {
     /// The bucket in which each cell of `1 << cell_bits` rows begins, and one for the end.
     guide: Vec<u16>,
     cell_bits: u32,
+    /// One over the number of columns.
+    per_col: f64,
 }
 
 impl Buckets {
@@ -29,7 +31,7 @@ impl Buckets {
     /// No bucket may span more than [`Buckets::max_rows`] rows.
     pub fn new(num_nodes: u64, cuts: &[(u64, u64)]) -> Self {
         assert!(cuts.is_sorted() && cuts.len() < Self::MAX);
-        let col_bits = bits_for(num_nodes);
+        let col_bits = col_bits(num_nodes);
         let cuts = cuts.iter().map(|&(row, col)| pair(row, col));
         let starts: Vec<u128> = [0].into_iter().chain(cuts).chain([u128::MAX]).collect();
         let cell_bits = col_bits.saturating_sub(GUIDE_BITS);
@@ -38,12 +40,12 @@ impl Buckets {
         let guide = cells.map(|cell| bucket_at(cell << cell_bits) as u16).collect();
         let mark = |&start: &u128| ((start >> 64) as u64) << 1 | u64::from(start as u64 > 0);
         let marks = starts.iter().map(mark).collect();
-        Buckets { col_bits, starts, marks, guide, cell_bits }
+        Buckets { col_bits, starts, marks, guide, cell_bits, per_col: 1.0 / num_nodes as f64 }
     }
 
     /// The most rows whose keys fit 64 bits, in a graph of `num_nodes`.
     pub fn max_rows(num_nodes: u64) -> u64 {
-        1 << (u64::BITS - bits_for(num_nodes))
+        1 << (u64::BITS - col_bits(num_nodes))
     }
 
     /// The number of buckets.
@@ -69,9 +71,22 @@ impl Buckets {
         bucket += usize::from(self.marks[bucket + 1] <= 2 * row);
         if self.marks[bucket + 1] <= 2 * row + 1 {
             let later = &self.starts[bucket + 1..=self.guide[cell + 1] as usize];
-            bucket += later.partition_point(|&start| start <= pair(row, col));
+            bucket += self.count_up_to(later, row, col);
         }
         (bucket, flat_key(row - self.marks[bucket] / 2, col, 1 << self.col_bits))
+    }
+
+    /// How many of these `starts` are at or before an edge. Where there are many, they mostly cut
+    /// one hub's columns evenly, so the column tells where to look first.
+    fn count_up_to(&self, starts: &[u128], row: u64, col: u64) -> usize {
+        let is_before = |start: &u128| *start <= pair(row, col);
+        let first = ((col as f64 * self.per_col * starts.len() as f64) as usize).saturating_sub(2);
+        match starts.get(first..first + 5) {
+            Some([least, near @ .., most]) if is_before(least) && !is_before(most) => {
+                first + 1 + near.iter().filter(|start| is_before(start)).count()
+            }
+            _ => starts.partition_point(is_before),
+        }
     }
 }
 
@@ -79,6 +94,26 @@ fn pair(row: u64, col: u64) -> u128 {
     u128::from(row) << 64 | u128::from(col)
 }
 
-fn bits_for(num_nodes: u64) -> u32 {
-    (num_nodes.max(2) - 1).ilog2() + 1
+fn col_bits(num_nodes: u64) -> u32 {
+    bits_for(num_nodes).max(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_bucket_in_a_hub_that_is_cut_evenly_or_not() {
+        for spread in [|cut: u64| cut * 20, |cut| cut * cut / 3] {
+            let cuts: Vec<(u64, u64)> =
+                (1..50).map(|cut| (7, spread(cut))).chain([(8, 0)]).collect();
+            let buckets = Buckets::new(1000, &cuts);
+            for edge in (6..9).flat_map(|row| (0..1000).map(move |col| (row, col))) {
+                assert_eq!(
+                    buckets.flatten(edge.0, edge.1).0,
+                    cuts.partition_point(|&cut| cut <= edge)
+                );
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@
 //! move, less the bucket's least and in the narrowest word that holds them. Where there are
 //! weights or edge ids, each key carries its position, and those columns are gathered afterwards.
 
-use super::{radix, with_vectors};
+use super::{bit_width, radix, with_vectors};
 use crate::Result;
 use crate::graph::{Coalesced, Edges, Merge};
 
@@ -139,11 +139,6 @@ pub fn find_runs(values: &mut Vec<u64>, ends: &mut Vec<u32>) {
     }
     values.truncate(run + 1);
     ends.truncate(run + 1);
-}
-
-/// How many bits it takes to write `value`.
-pub fn bit_width(value: u64) -> u32 {
-    u64::BITS - value.leading_zeros()
 }
 
 #[cfg(test)]

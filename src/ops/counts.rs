@@ -1,7 +1,5 @@
 //! A counter for each of many numbers, of which nearly all stay small.
 
-use super::table::{LOOKAHEAD, prefetch};
-
 /// Counts up to `u32::MAX` for each number.
 ///
 /// Counting touches memory at random, so what it costs is the size of what it touches. Only each
@@ -17,14 +15,10 @@ impl Counts {
     pub const PEAK_BYTES: usize = 5;
 
     /// Counts each of `numbers`, all of which are below `limit`.
-    pub fn add(&mut self, limit: usize, numbers: impl Iterator<Item = u32> + Clone) {
+    pub fn add(&mut self, limit: usize, numbers: impl Iterator<Item = u32>) {
         self.low.resize(limit, 0);
         let low = &mut self.low[..];
-        let mut ahead = numbers.clone().skip(LOOKAHEAD);
         for number in numbers.map(|number| number as usize) {
-            if let Some(later) = ahead.next() {
-                prefetch(low.as_ptr().wrapping_add(later as usize));
-            }
             low[number] = low[number].wrapping_add(1);
             if low[number] == 0 {
                 self.high.resize(self.high.len().max(number + 1), 0);

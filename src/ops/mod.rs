@@ -1,5 +1,6 @@
 //! The operators on plain slices, as the CPU runs them. Their CUDA twins are in `gpu`.
 
+mod bits;
 mod buckets;
 mod coalesce;
 mod counts;
@@ -15,8 +16,9 @@ pub mod select;
 mod table;
 mod vectors;
 
+pub use bits::{bit_width, bits_for};
 pub use buckets::Buckets;
-pub use coalesce::{Coalescer, bit_width, find_runs};
+pub use coalesce::{Coalescer, find_runs};
 pub use counts::Counts;
 pub use flatten::{Flattener, flat_key, group};
 pub use hash::{hash_id, hash_seeded};

@@ -67,13 +67,12 @@ pub enum Error {
     Gpu(#[from] GpuError),
 }
 
-/// A job's steps check what they hand to the operators, so only the machine can be at fault.
 impl From<Error> for crate::Error {
     fn from(error: Error) -> Self {
         match error {
             Error::Gpu(error) => error.into(),
             Error::OutOfMemory { .. } => crate::Error::OutOfMemory(io::Error::other(error)),
-            _ => crate::Error::Bug { message: error.to_string() },
+            _ => crate::Error::invalid(error.to_string(), "check the operator's arguments"),
         }
     }
 }

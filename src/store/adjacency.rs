@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::array_reader::ArrayProbe;
-use super::{Array, Arrays, Direction, Graph, Part};
+use super::{Array, Arrays, Graph, Part};
 use crate::Result;
+use crate::graph::Direction;
 
 /// One direction of a part's edges.
 pub struct Adjacency {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::staging::walk;
+use super::disk::walk;
 use super::{JoinAccounting, Manifest};
 use crate::Result;
 use crate::error::IoContext;

@@ -4,11 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::nodes::read_ids;
-use super::{
-    Array, ArrayReader, Arrays, Direction, Domain, Manifest, NODES_FILE, Numbering, Part,
-    StoredFeature,
-};
+use super::{Array, ArrayReader, Arrays, Manifest, NODES_FILE, Numbering, Part, StoredFeature};
 use crate::Result;
+use crate::graph::{Direction, Domain};
 
 /// How many edges are decoded at a time.
 const CHUNK: usize = 1024;

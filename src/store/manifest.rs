@@ -8,12 +8,11 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accounting, Arrays, Direction, Domain, JoinAccounting, NODES_FILE, Part, StoredFeature,
-    StoredFile, StoredUpdate,
+    Accounting, Arrays, JoinAccounting, NODES_FILE, Part, StoredFeature, StoredFile, StoredUpdate,
 };
 use crate::error::IoContext;
 use crate::formats::MAX_FEATURE_BYTES;
-use crate::graph::{EdgeType, IdType, WeightType};
+use crate::graph::{Direction, Domain, EdgeType, IdType, WeightType};
 use crate::job::{Balance, Duplicates, Layout, Order, Partition, Plan};
 use crate::{Error, Result};
 

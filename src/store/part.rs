@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Direction;
+use crate::graph::Direction;
 
 /// A set of nodes, and their edges.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -101,4 +102,9 @@ impl Part {
 pub struct StoredFile {
     pub bytes: u64,
     pub xxh3: Vec<String>,
+}
+
+/// The folder of a part that is being written within `folder`.
+pub fn part_folder(folder: &Path, part: usize) -> PathBuf {
+    folder.join(Part::folder_name(part))
 }

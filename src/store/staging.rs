@@ -16,9 +16,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::disk::{sync, walk, write_json};
 use super::generation::{History, PREVIOUS_FILE, remove_uncommitted};
 use super::manifest::{MANIFEST_FILE, RUN_FILE};
-use super::{Manifest, Part};
+use super::{Manifest, part_folder};
 use crate::error::IoContext;
 use crate::hooks::fault_point;
 use crate::{Error, Result};
@@ -98,7 +99,7 @@ impl Staging {
             return Err(Error::invalid(problem, "write to a new folder inside it"));
         }
         let parts = if let Contents::Graph { parts } = contents { parts } else { 0 };
-        let folders = (0..parts).map(|part| staging.folder().join(Part::folder_name(part)));
+        let folders = (0..parts).map(|part| part_folder(&staging.folder(), part));
         for folder in folders.chain([staging.folder()]) {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
         }
@@ -303,31 +304,7 @@ impl Contents {
     }
 }
 
-/// Everything in `root`, and in the folders below it that `enter` accepts.
-pub(super) fn walk(root: &Path, enter: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(&folder).cannot("read", &folder)? {
-            let path = entry.cannot("read", &folder)?.path();
-            pending.extend(Some(path.clone()).filter(|path| enter(path) && path.is_dir()));
-            found.push(path);
-        }
-    }
-    Ok(found)
-}
-
 fn swap(a: &Path, b: &Path) -> io::Result<()> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};
     Ok(renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
-}
-
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let mut text = serde_json::to_vec_pretty(value).expect("records have string keys");
-    text.push(b'\n');
-    fs::write(path, text).and_then(|()| sync(path)).cannot("write", path)
-}
-
-/// Waits until a file, or a folder's list of names, is on disk.
-pub fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

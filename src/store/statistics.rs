@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use serde::Serialize;
 
-use super::{Direction, Graph, Numbering, Part};
+use super::{Graph, Numbering, Part};
 use crate::Result;
+use crate::graph::Direction;
 
 const HUBS: usize = 10;
 

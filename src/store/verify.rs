@@ -5,11 +5,9 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use super::{
-    Arrays, Direction, Domain, Graph, NODES_FILE, Numbering, Part, StoredFile, checksum_blocks,
-};
+use super::{Arrays, Graph, NODES_FILE, Numbering, Part, StoredFile, checksum_blocks};
 use crate::error::IoContext;
-use crate::graph::Id;
+use crate::graph::{Direction, Domain, Id};
 use crate::job::{Duplicates, Order, Partition};
 use crate::ops::hash_id;
 use crate::{Error, Result};

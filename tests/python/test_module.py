@@ -103,3 +103,13 @@ def test_what_is_no_graph_of_this_release_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": "graphmill", "version": 2}))
     with pytest.raises(ValueError, match="version 2: upgrade"):
         graphmill.load(tmp_path)
+
+
+def test_slips_raise_and_give_no_wrong_answer(tmp_path):
+    graph = built(tmp_path, "src,dst\n5,6\n6,7\n")
+    with pytest.raises(TypeError, match="bool"):
+        graph.ids(np.array([True, False, True]))
+    assert graph.ids([]).size == 0
+    built(tmp_path, "src,dst\n5,6\n", "--overwrite")
+    with pytest.raises(ValueError, match="changed since"):
+        graph.edges()

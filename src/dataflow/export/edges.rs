@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::Exporter;
 use crate::dataflow::Stage;
-use crate::dataflow::cuts::scale;
 use crate::dataflow::worker::Meter;
-use crate::graph::Dtype;
-use crate::store::{Domain, Edge, Graph, Manifest, Part, StoredFeature};
+use crate::graph::{Domain, Dtype, scale};
+use crate::store::{Edge, Graph, Manifest, Part, StoredFeature};
 use crate::{Error, Result};
 
 /// What travels with an edge, as bytes: its weight, its id and its features.

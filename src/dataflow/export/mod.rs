@@ -14,12 +14,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::edges::Payload;
-use super::{Stage, Summary, Worker, commit};
+use super::{Stage, Summary, Worker, commit, run_record};
 use crate::error::IoContext;
-use crate::graph::{owner, starts};
+use crate::graph::{Domain, owner, starts};
 use crate::job::{Export, ExportFormat};
 use crate::store::dgl::{Tensor, TypeNames, write_id_table};
-use crate::store::{self, Domain, Graph, Manifest, Numbering, StoredFeature};
+use crate::store::{self, Graph, Manifest, Numbering, StoredFeature};
 use crate::{Error, Result};
 
 /// What to export, checked against the graph.
@@ -55,7 +55,7 @@ pub fn export(worker: &mut Exporter) -> Result<Summary> {
         worker.peers.gather(&())?;
         Ok(((), bytes))
     })?;
-    let run = commit::record(worker, String::new(), Vec::new())?;
+    let run = run_record::gather(worker, String::new(), Vec::new())?;
     commit::conclude(worker, |staging| staging.commit_export(&run))?;
     Ok(Summary { manifest: plan.manifest().clone(), run })
 }

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::dataflow::Worker;
 use crate::dataflow::rows::Rows;
 use crate::memory::{Spool, SpoolWriter};
+use crate::ops::bits_for;
 
 const ENTRIES_PER_LANE: u64 = 32 << 10;
 const MAX_LANES: usize = 1024;
@@ -25,7 +26,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn for_columns(columns: usize) -> Keys {
-        Keys { col_bits: columns.next_power_of_two().ilog2() }
+        Keys { col_bits: bits_for(columns as u64) }
     }
 
     #[inline]
@@ -71,7 +72,7 @@ impl Lanes {
         let mut sample = worker.peers.gather(&sample)?.concat();
         sample.sort_unstable();
 
-        let block_bits = nodes.div_ceil(BLOCKS).next_power_of_two().ilog2();
+        let block_bits = bits_for(nodes.div_ceil(BLOCKS) as u64);
         let lane_of = |block: usize| {
             let before = sample.partition_point(|&node| ((node >> block_bits) as usize) < block);
             (before * per_worker * all.len() / (sample.len() + 1)) as u32

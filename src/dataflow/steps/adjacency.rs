@@ -4,8 +4,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Sharded, Worker};
 use crate::dataflow::rows::Rows;
+use crate::graph::Direction;
 use crate::memory::{Column, Scratch, Spool, SpoolWriter};
-use crate::store::{Direction, Edge};
+use crate::store::Edge;
 use crate::{Result, hooks};
 
 /// An edge, as seen from one of its ends.

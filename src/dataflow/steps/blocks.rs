@@ -4,11 +4,12 @@ use super::adjacency::EdgeRow;
 use super::list::select;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::dataflow::commit;
+use crate::graph::Domain;
 use crate::job::step::check::MAX_BLOCKS;
 use crate::job::step::{Split, Subgraph};
 use crate::job::{Partition, Plan};
 use crate::memory::{Spool, SpoolWriter, for_each_record};
-use crate::store::{Domain, Graph, MANIFEST_FILE, write_json};
+use crate::store::{Graph, MANIFEST_FILE, write_json};
 use crate::{Error, Result};
 
 pub fn subgraph(

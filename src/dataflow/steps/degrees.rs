@@ -5,9 +5,10 @@ use super::tiles::tile_ranges;
 use super::{Sharded, Worker, Workspace};
 use crate::Result;
 use crate::dataflow::rows::Rows;
+use crate::graph::Direction;
 use crate::memory::{Column, Spool, SpoolWriter};
 use crate::sparse::{BinaryOp, Coo, Reduce, Reducer, Tensor};
-use crate::store::{ColumnType, Direction};
+use crate::store::ColumnType;
 
 pub fn write(worker: &mut Worker, graph: &Sharded, space: &mut Workspace) -> Result<()> {
     let (mut both, types) = (in_and_out(worker, graph)?, &graph.manifest.node_types);

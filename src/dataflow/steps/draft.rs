@@ -14,14 +14,14 @@ use super::{Sharded, Worker, renumber};
 use crate::Result;
 use crate::dataflow::features::Joined;
 use crate::dataflow::rows::Row;
-use crate::dataflow::write::{part_folder, sort_and_write};
+use crate::dataflow::write::sort_and_write;
 use crate::dataflow::{bucket, commit};
 use crate::error::IoContext;
 use crate::formats::Sources;
-use crate::graph::{Dtype, EdgeType, Merge, Number};
+use crate::graph::{Domain, Dtype, EdgeType, Merge, Number};
 use crate::job::{Balance, Duplicates, EdgeTable, JoinedTable, Partition, Plan, Schema};
 use crate::memory::{Spool, SpoolWriter};
-use crate::store::{Arrays, Domain, Graph, Manifest, Options, StoredFeature};
+use crate::store::{Arrays, Graph, Manifest, Options, StoredFeature, part_folder};
 
 #[derive(Clone)]
 pub struct Draft {

@@ -4,12 +4,12 @@
 use super::{Sharded, Worker};
 use crate::dataflow::feature_writer::{FeatureWriter, Output};
 use crate::dataflow::rows::{Row, Rows};
-use crate::graph::{Dtype, starts};
+use crate::graph::{Domain, Dtype, starts};
 use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::ops::product;
 use crate::sparse::Float;
-use crate::store::{ArrayReader, Domain, Edge, StoredFeature};
+use crate::store::{ArrayReader, Edge, StoredFeature};
 use crate::{Error, Result};
 
 /// What features are computed with: `f32` or `f64`.

@@ -14,12 +14,12 @@ use super::table::Table;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::dataflow::rows::Row;
 use crate::error::IoContext;
-use crate::graph::{IdType, WeightType};
+use crate::graph::{Direction, Domain, IdType, WeightType};
 use crate::job::step::LineGraph;
 use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{self, Coo};
-use crate::store::{Arrays, Direction, Domain, Graph, IndexType, StoredFeature};
+use crate::store::{Arrays, Graph, IndexType, StoredFeature};
 use crate::{Error, Result};
 
 /// The most edges on either side of a tile.

@@ -7,11 +7,10 @@ use crate::dataflow::nodes::NO_NODE;
 use crate::dataflow::read::{self, Shard};
 use crate::dataflow::rows::Rows;
 use crate::dataflow::run::{Run, Usage};
-use crate::graph::{Id, IdType, Span};
+use crate::graph::{Domain, Id, IdType, Span};
 use crate::job::Plan;
 use crate::job::step::Nodes;
 use crate::memory::{Column, Spool, SpoolWriter, for_each_record};
-use crate::store::Domain;
 use crate::{Error, Result};
 
 /// A worker's consecutive rows of a step's table.

@@ -42,7 +42,7 @@ use sharded::Sharded;
 use workspace::Workspace;
 pub use workspace::verified;
 
-use super::{Stage, Summary, commit};
+use super::{Stage, Summary, commit, run_record};
 use crate::job::step::Step;
 use crate::memory::Spool;
 use crate::store::{Graph, StoredStep};
@@ -68,7 +68,8 @@ pub fn run(worker: &mut super::Worker<Program>) -> Result<Summary> {
         Ok((workspace.own(worker, graph)?, warnings))
     })?;
     let manifest = worker.stage(Stage::Commit, |worker| workspace.finish(worker, graph))?;
-    let run = commit::record(worker, program.columns(), [program.warnings(), warnings].concat())?;
+    let run =
+        run_record::gather(worker, program.columns(), [program.warnings(), warnings].concat())?;
     commit::conclude(worker, |staging| staging.commit(&manifest, &run))?;
     Ok(Summary { manifest, run })
 }

@@ -6,11 +6,11 @@ use super::tiles::{Layout, Tile, Valuer, tiles};
 use super::{Sharded, Worker};
 use crate::Result;
 use crate::dataflow::rows::Row;
-use crate::graph::Dtype;
+use crate::graph::{Domain, Dtype};
 use crate::job::step::{Propagate, Reduce};
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{self, BinaryOp, Reducer, Tensor};
-use crate::store::{Domain, Edge, StoredFeature};
+use crate::store::{Edge, StoredFeature};
 
 pub fn propagate(
     worker: &mut Worker,

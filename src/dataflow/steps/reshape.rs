@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::adjacency::EdgeRow;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
-use crate::graph::EdgeType;
+use crate::graph::{Direction, EdgeType};
 use crate::job::Partition;
 use crate::job::step::Repartition;
 use crate::memory::Spool;
-use crate::store::{Direction, Graph, Part};
+use crate::store::{Graph, Part};
 use crate::{Error, Result, multilevel};
 
 pub fn transpose(worker: &mut Worker, graph: &Sharded, space: &mut Workspace) -> Result<Graph> {

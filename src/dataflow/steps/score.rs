@@ -5,11 +5,11 @@ use super::tiles::{Layout, tiles};
 use super::{Sharded, Worker};
 use crate::Result;
 use crate::dataflow::rows::Row;
-use crate::graph::Dtype;
+use crate::graph::{Direction, Domain, Dtype};
 use crate::job::step::{Combine, Score};
 use crate::memory::SpoolWriter;
 use crate::sparse::{BinaryOp, On, Tensor};
-use crate::store::{Direction, Domain, StoredFeature};
+use crate::store::StoredFeature;
 
 pub fn score(worker: &mut Worker, graph: &Sharded, step: &Score) -> Result<Vec<StoredFeature>> {
     let ends = [&step.src, step.dst.as_ref().unwrap_or(&step.src)]

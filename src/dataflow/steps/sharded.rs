@@ -10,10 +10,8 @@ use std::sync::Arc;
 use super::Worker;
 use crate::cluster::Fate;
 use crate::dataflow::peers::Peers;
-use crate::graph::{EdgeType, owner, starts};
-use crate::store::{
-    ArrayReader, Block, Direction, Domain, Edge, Graph, Manifest, Numbering, Part, StoredFeature,
-};
+use crate::graph::{Direction, Domain, EdgeType, owner, starts};
+use crate::store::{ArrayReader, Block, Edge, Graph, Manifest, Numbering, Part, StoredFeature};
 use crate::{Error, Result};
 
 /// How many edges are read between two looks at the job's fate.

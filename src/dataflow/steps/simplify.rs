@@ -4,12 +4,12 @@ use super::adjacency::EdgeRow;
 use super::table::Table;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::Result;
-use crate::graph::{Dtype, WeightType};
+use crate::graph::{Domain, Dtype, WeightType};
 use crate::job::Duplicates;
 use crate::job::step::Simplify;
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{Coo, Sorted};
-use crate::store::{Domain, Graph};
+use crate::store::Graph;
 
 pub fn simplify(
     worker: &mut Worker,

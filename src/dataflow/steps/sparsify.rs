@@ -6,10 +6,11 @@ use super::picker::{Picker, Rule, Urn};
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::Result;
 use crate::dataflow::rows::Rows;
+use crate::graph::Direction;
 use crate::job::step::{Sample, TopK};
 use crate::memory::SpoolWriter;
 use crate::sparse::ALL;
-use crate::store::{Direction, Graph};
+use crate::store::Graph;
 
 pub fn top_k(
     worker: &mut Worker,

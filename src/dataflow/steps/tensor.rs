@@ -6,16 +6,15 @@ use serde::Serialize;
 use super::feature::{EdgeValues, require_same_classes};
 use super::workspace::make_parts;
 use super::{Sharded, Worker, Workspace};
-use crate::dataflow::cuts::scale;
 use crate::dataflow::feature_writer::{FeatureWriter, Output};
 use crate::dataflow::rows::Rows;
-use crate::graph::{Coalesced, Dtype, Edges, Merge, WeightType};
+use crate::graph::{Coalesced, Domain, Dtype, Edges, Merge, WeightType, scale};
 use crate::job::Duplicates;
 use crate::job::step::Tensor;
 use crate::job::step::require::WEIGHT;
 use crate::memory::{Spool, SpoolWriter};
 use crate::sparse::{Array, flatten, strides, unflatten};
-use crate::store::{Domain, Edge, Part, StoredFeature, write_json};
+use crate::store::{Edge, Part, StoredFeature, write_json};
 use crate::{Error, Result};
 
 /// The contents of `tensor.json`.

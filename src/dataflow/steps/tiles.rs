@@ -9,9 +9,10 @@ use std::ops::Range;
 use super::feature::Real;
 use super::{Sharded, Worker};
 use crate::dataflow::rows::Row;
+use crate::graph::Direction;
 use crate::memory::{Column, Spool, SpoolWriter};
 use crate::sparse::{Coo, Tensor};
-use crate::store::{Direction, Edge};
+use crate::store::Edge;
 use crate::{Result, hooks};
 
 /// A GPU counts a tile's values in 31 bits, and [`NEW_NEIGHBOR`] needs the top bit of a place.

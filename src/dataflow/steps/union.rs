@@ -9,11 +9,11 @@ use super::sharded::Shares;
 use super::workspace::verified;
 use super::{Draft, Numbers, Sharded, Worker, Workspace};
 use crate::dataflow::rows::Row;
-use crate::graph::{Dtype, Id, MAX_EDGE_TYPES, MAX_ID_BYTES};
+use crate::graph::{Domain, Dtype, Id, MAX_EDGE_TYPES, MAX_ID_BYTES};
 use crate::job::Plan;
 use crate::job::step::DisjointUnion;
 use crate::memory::{Spool, SpoolWriter, for_each_record};
-use crate::store::{Domain, Graph, Manifest};
+use crate::store::{Graph, Manifest};
 use crate::{Error, Result};
 
 /// The other graph is built by `plan`, or else `stored`. With `disjoint`, they share no node.

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Start, Worker};
 use crate::Result;
-use crate::dataflow::write::part_folder;
 use crate::dataflow::{self, commit};
 use crate::error::IoContext;
 use crate::job::Plan;
-use crate::store::{Graph, Manifest, Part, REJECTED_FILE};
+use crate::store::{Graph, Manifest, Part, REJECTED_FILE, part_folder};
 
 const RESULTS_FOLDER: &str = "results";
 

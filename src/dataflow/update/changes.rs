@@ -14,10 +14,10 @@ use crate::dataflow::read::{InputFacts, Shard};
 use crate::dataflow::rows::Rows;
 use crate::dataflow::run::Run;
 use crate::dataflow::weights::WeightPacker;
-use crate::graph::MAX_EDGE_TYPES;
+use crate::graph::{Direction, MAX_EDGE_TYPES};
 use crate::job::Plan;
 use crate::memory::{Column, Spool, SpoolWriter};
-use crate::store::{Direction, Manifest, Numbering};
+use crate::store::{Manifest, Numbering};
 
 /// How many edges of a run are in memory at a time.
 const BATCH_EDGES: usize = 4 << 10;

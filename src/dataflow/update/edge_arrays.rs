@@ -7,7 +7,8 @@ use super::manifest::renumbered_types;
 use super::splice::{ArrayWriter, Splice};
 use crate::Result;
 use crate::cluster::Fate;
-use crate::store::{Array, ArrayReader, Arrays, Direction, Graph, Manifest, Part};
+use crate::graph::Direction;
+use crate::store::{Array, ArrayReader, Arrays, Graph, Manifest, Part};
 
 /// What an edit puts in one of the arrays.
 type Value = fn(&Edit) -> u64;

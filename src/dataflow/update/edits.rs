@@ -12,9 +12,9 @@ use super::Updater;
 use super::changes::{Action, Change, Received, Sent, SortedChanges};
 use crate::Result;
 use crate::dataflow::Stage;
-use crate::graph::Merge;
+use crate::graph::{Direction, Merge};
 use crate::memory::{Spool, SpoolWriter};
-use crate::store::{Adjacency, Direction, Manifest, Numbering};
+use crate::store::{Adjacency, Manifest, Numbering};
 
 /// At the stored position `at`: leave `removed` edges out, and put in `added`, which is 0 or 1.
 #[derive(Default, Clone, Copy, Pod, Zeroable)]

@@ -13,14 +13,13 @@ use super::new_nodes::NewNodes;
 use super::plan::no_such_feature;
 use super::{Updater, splice};
 use crate::dataflow::bucket::EdgeCounts;
-use crate::dataflow::commit::Written;
 use crate::dataflow::edge_features::SortedIds;
 use crate::dataflow::features::join_and_write;
-use crate::dataflow::write::{SortedMatrix, part_folder};
+use crate::dataflow::write::{SortedMatrix, Written};
 use crate::graph::Domain;
 use crate::job::{MASKS, Missing};
 use crate::memory::SpoolWriter;
-use crate::store::{ArrayReader, Manifest, StoredFeature};
+use crate::store::{ArrayReader, Manifest, StoredFeature, part_folder};
 use crate::{Error, Result};
 
 /// Within the staged folder, of which only the generation's own is committed.

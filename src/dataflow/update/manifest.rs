@@ -7,8 +7,8 @@ use super::edits::Edited;
 use super::new_nodes::NewNodes;
 use super::{UpdatePlan, Updater};
 use crate::formats::Totals;
-use crate::graph::{Domain, EdgeType, MAX_EDGE_TYPES};
-use crate::store::{Direction, IndexType, Manifest, Part, StoredUpdate};
+use crate::graph::{Direction, Domain, EdgeType, MAX_EDGE_TYPES};
+use crate::store::{IndexType, Manifest, Part, StoredUpdate};
 use crate::{Error, Result};
 
 /// The stored manifest as that of the next generation, with the nodes and edge types that it adds.

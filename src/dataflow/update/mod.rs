@@ -27,7 +27,7 @@ pub use renumber::{renumber, require_renumberable};
 use self::changes::Side;
 use self::new_nodes::NewNodes;
 use self::rewrite::Generation;
-use super::{Stage, Summary, Worker, commit, lookup, read};
+use super::{Stage, Summary, Worker, commit, lookup, read, run_record};
 use crate::job::Plan;
 use crate::memory::Spool;
 use crate::store::{FileWriter, Manifest, Numbering, REJECTED_FILE};
@@ -73,7 +73,7 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
         worker.peers.gather(&())?;
         Ok(((), commit::seal(worker, &mut next, &folder, rejected.map(|name| (None, name)))?))
     })?;
-    let run = commit::record(worker, columns, warnings)?;
+    let run = run_record::gather(worker, columns, warnings)?;
     commit::conclude(worker, |staging| staging.commit_generation(&next, &run))?;
     Ok(Summary { manifest: next, run })
 }

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use crate::dataflow::{Stage, Summary, Worker, commit, steps};
+use crate::dataflow::{Stage, Summary, Worker, commit, run_record, steps};
 use crate::graph::Dtype;
 use crate::job::Partition;
 use crate::memory::Spool;
@@ -42,7 +42,7 @@ pub fn renumber(worker: &mut Worker<Graph>) -> Result<Summary> {
         write_map(worker, map, folder.join(&map_name))?;
         Ok(((), commit::seal(worker, &mut next, &folder, [(None, map_name)])?))
     })?;
-    let run = commit::record(worker, String::new(), Vec::new())?;
+    let run = run_record::gather(worker, String::new(), Vec::new())?;
     commit::conclude(worker, |staging| staging.commit_generation(&next, &run))?;
     Ok(Summary { manifest: next, run })
 }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::Result;
-use crate::store::{Adjacency, Direction, Graph, IdIndex, Manifest, Numbering};
+use crate::graph::Direction;
+use crate::store::{Adjacency, Graph, IdIndex, Manifest, Numbering};
 
 /// The most parts whose files are open at once.
 const OPEN_PARTS: usize = 64;

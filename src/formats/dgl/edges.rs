@@ -12,7 +12,7 @@ use crate::Result;
 use crate::formats::columns::{Columns, Role};
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
-use crate::formats::listing::{StoredFile, can_declare};
+use crate::formats::listing::{ListedFile, can_declare};
 use crate::formats::npy::NpyFile;
 use crate::formats::sink::Sink;
 use crate::formats::source::{Format, Source};
@@ -31,7 +31,7 @@ pub fn is_coo(first: &[u8]) -> bool {
     first.starts_with(&COO_MAGIC.to_le_bytes())
 }
 
-pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, InputError> {
+pub fn open(file: ListedFile, role: Role, input: &Input) -> Result<Source, InputError> {
     if role == Role::Nodes {
         return Err(file.unsupported("a matrix as nodes", "list the ids, one in each row"));
     }

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::columns::{Role, locate_all};
 use crate::formats::input::Input;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::node_columns::{NodeColumns, Rest};
 use crate::formats::npy::NpyValues;
 use crate::formats::parquet::ParquetValues;
@@ -21,7 +21,7 @@ const SAMPLE_ROWS: usize = 1000;
 
 #[derive(Debug)]
 pub struct FeatureFile {
-    pub stored: StoredFile,
+    pub stored: ListedFile,
     /// The header's names, if there is one.
     names: Vec<String>,
     /// Each feature's columns.
@@ -54,7 +54,7 @@ impl FeatureFile {
     }
 
     /// A file that holds just one feature of a table, and that is read as the `table` is.
-    pub fn open(stored: StoredFile, feature: &Feature, table: &Input) -> Result<FeatureFile> {
+    pub fn open(stored: ListedFile, feature: &Feature, table: &Input) -> Result<FeatureFile> {
         let (first, last) = stored.ends()?;
         let (names, width, reader) = if parquet::is_parquet(&first, &last) {
             let values = ParquetValues::open(&stored)?;
@@ -87,7 +87,7 @@ impl FeatureFile {
     }
 
     fn new(
-        stored: StoredFile,
+        stored: ListedFile,
         names: Vec<String>,
         width: usize,
         reader: Reader,

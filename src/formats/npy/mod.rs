@@ -17,7 +17,7 @@ pub use self::values::NpyValues;
 use super::columns::{Columns, Role};
 use super::error::InputError;
 use super::input::Input;
-use super::listing::StoredFile;
+use super::listing::ListedFile;
 use super::options::NpyEdges;
 use super::sink::Sink;
 use super::source::{Format, Source};
@@ -53,7 +53,7 @@ struct Element {
     is_big_endian: bool,
 }
 
-pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, InputError> {
+pub fn open(file: ListedFile, role: Role, input: &Input) -> Result<Source, InputError> {
     let (header, data_start) = read_header(&file)?;
     let element = Element::of(&header.dtype()).ok_or_else(|| {
         file.unsupported(format!("an array of type {} as ids", header.dtype().descr()), CAST)
@@ -77,7 +77,7 @@ pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, Input
 }
 
 fn check_size(
-    file: &StoredFile,
+    file: &ListedFile,
     shape: &[u64],
     element: Element,
     data_start: u64,
@@ -95,7 +95,7 @@ fn check_size(
 }
 
 /// The header, and where the data starts.
-fn read_header(file: &StoredFile) -> Result<(NpyHeader, u64), InputError> {
+fn read_header(file: &ListedFile) -> Result<(NpyHeader, u64), InputError> {
     let mut start = Vec::new();
     file.open()?.take(MAX_HEADER_BYTES).read_to_end(&mut start).map_err(|error| file.io(error))?;
 
@@ -125,7 +125,7 @@ fn read_header(file: &StoredFile) -> Result<(NpyHeader, u64), InputError> {
 
 /// The rows and columns of the table that an array stands for, and which way they lie.
 fn orient(
-    file: &StoredFile,
+    file: &ListedFile,
     shape: &[u64],
     role: Role,
     given: Option<NpyEdges>,

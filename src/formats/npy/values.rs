@@ -7,7 +7,7 @@ use npyz::{DType, Order, TypeChar};
 use super::{Element, check_size, read_header};
 use crate::Result;
 use crate::formats::features::{Encoder, Slot};
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::typed::{Kind, Values};
 use crate::graph::Dtype;
 
@@ -22,7 +22,7 @@ pub struct NpyValues {
 }
 
 impl NpyValues {
-    pub fn open(file: &StoredFile) -> Result<NpyValues> {
+    pub fn open(file: &ListedFile) -> Result<NpyValues> {
         const REMEDY: &str =
             "save numbers in C order, as `np.ascontiguousarray(a, \"float32\")` does";
         let (header, data_start) = read_header(file)?;
@@ -50,7 +50,7 @@ impl NpyValues {
     }
 
     /// Encodes the only feature, from row `first` on.
-    pub fn read(&self, file: &StoredFile, mut first: u64, encoder: &mut Encoder) -> Result<()> {
+    pub fn read(&self, file: &ListedFile, mut first: u64, encoder: &mut Encoder) -> Result<()> {
         let (handle, field, size) = (file.open()?, encoder.field(0), self.element.size);
         let read = |bytes: &mut [u8], element: u64| {
             let offset = self.data_start + element * size as u64;

@@ -21,7 +21,7 @@ pub use self::values::ParquetValues;
 use super::columns::{Columns, Role};
 use super::error::InputError;
 use super::input::Input;
-use super::listing::StoredFile;
+use super::listing::ListedFile;
 use super::sink::Sink;
 use super::source::{Format, Source};
 use super::typed::{self, Kind, Values};
@@ -44,7 +44,7 @@ pub fn is_parquet(first: &[u8], last: &[u8]) -> bool {
     first.starts_with(b"PAR1\x15") || (first.starts_with(b"PAR") && last.get(3) == Some(&0))
 }
 
-pub fn open(file: StoredFile, role: Role, input: &Input) -> Result<Source, InputError> {
+pub fn open(file: ListedFile, role: Role, input: &Input) -> Result<Source, InputError> {
     let footer = read_footer(&file, &file.open()?)?;
     let rows = count_rows(&file, &footer)?;
 
@@ -111,7 +111,7 @@ impl ParquetFile {
     }
 }
 
-fn count_rows(file: &StoredFile, footer: &ParquetMetaData) -> Result<u64, InputError> {
+fn count_rows(file: &ListedFile, footer: &ParquetMetaData) -> Result<u64, InputError> {
     footer
         .row_groups()
         .iter()
@@ -120,7 +120,7 @@ fn count_rows(file: &StoredFile, footer: &ParquetMetaData) -> Result<u64, InputE
         .ok_or_else(|| file.damaged("Parquet", "the row counts disagree"))
 }
 
-fn read_footer(file: &StoredFile, handle: &File) -> Result<ParquetMetaData, InputError> {
+fn read_footer(file: &ListedFile, handle: &File) -> Result<ParquetMetaData, InputError> {
     let options = ParquetMetaDataOptions::new()
         .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
         .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -129,7 +129,7 @@ fn read_footer(file: &StoredFile, handle: &File) -> Result<ParquetMetaData, Inpu
     guarded(|| reader.parse_and_finish(handle)).map_err(|error| explain(file, error))
 }
 
-fn explain(file: &StoredFile, error: ParquetError) -> InputError {
+fn explain(file: &ListedFile, error: ParquetError) -> InputError {
     match error {
         ParquetError::NYI(feature) => file.unsupported(
             format!("this Parquet file: {feature}"),

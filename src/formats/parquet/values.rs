@@ -10,7 +10,7 @@ use super::{count_rows, explain, read_footer};
 use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::features::{Encoder, Slot};
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::problem::Expected;
 use crate::formats::typed::Values;
 use crate::graph::Dtype;
@@ -32,7 +32,7 @@ struct Lane {
 }
 
 impl ParquetValues {
-    pub fn open(file: &StoredFile) -> Result<ParquetValues> {
+    pub fn open(file: &ListedFile) -> Result<ParquetValues> {
         let footer = read_footer(file, &file.open()?)?;
         let schema = footer.file_metadata().schema_descr_ptr();
         Ok(ParquetValues { schema, rows: count_rows(file, &footer)? })
@@ -47,12 +47,12 @@ impl ParquetValues {
     }
 
     /// A column's type, unless it is text.
-    pub fn dtype(&self, file: &StoredFile, column: usize) -> Result<Option<Dtype>> {
+    pub fn dtype(&self, file: &ListedFile, column: usize) -> Result<Option<Dtype>> {
         Ok(self.leaf(file, column)?.dtype(&self.schema))
     }
 
     /// The length of a column's first list that is not null, if it holds lists.
-    pub fn list_length(&self, file: &StoredFile, column: usize) -> Result<Option<u64>> {
+    pub fn list_length(&self, file: &ListedFile, column: usize) -> Result<Option<u64>> {
         let leaf = self.leaf(file, column)?;
         if !leaf.is_list(&self.schema) {
             return Ok(None);
@@ -78,7 +78,7 @@ impl ParquetValues {
     /// Encodes each feature from its `columns`, from row `first` on.
     pub fn read(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         columns: &[Vec<usize>],
         first: u64,
         encoder: &mut Encoder,
@@ -120,7 +120,7 @@ impl ParquetValues {
 
     fn encode(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         lane: &Lane,
         values: &Values,
         first: u64,
@@ -150,7 +150,7 @@ impl ParquetValues {
         }
     }
 
-    fn leaf(&self, file: &StoredFile, column: usize) -> Result<Leaf> {
+    fn leaf(&self, file: &ListedFile, column: usize) -> Result<Leaf> {
         Ok(Leaf::of_feature(&self.schema, column).map_err(|problem| file.bad_columns(problem))?)
     }
 }

@@ -7,7 +7,7 @@ use crate::formats::columns::Columns;
 use crate::formats::columns::Role;
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
-use crate::formats::listing::{StoredFile, can_declare};
+use crate::formats::listing::{ListedFile, can_declare};
 use crate::formats::problem::{Expected, excerpt};
 use crate::graph::WeightType;
 
@@ -42,7 +42,7 @@ pub fn is_banner(line: &[u8]) -> bool {
 impl Matrix {
     /// Reads the `banner`, and the `size` line, which is line number `line`.
     pub fn parse(
-        file: &StoredFile,
+        file: &ListedFile,
         banner: &[u8],
         size: &[u8],
         line: u64,
@@ -116,7 +116,7 @@ impl Matrix {
     /// Chooses the columns: `--src 2 --dst 1` transposes the matrix.
     pub fn choose_columns(
         &mut self,
-        file: &StoredFile,
+        file: &ListedFile,
         input: &Input,
     ) -> Result<Columns, InputError> {
         let names = ["row", "column", "weight"].map(String::from);

@@ -13,7 +13,7 @@ use super::{MAX_ROW_BYTES, TextFile};
 use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::error::InputError;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::problem::{Expected, RowProblem, excerpt};
 use crate::formats::sink::Sink;
 
@@ -69,7 +69,7 @@ impl TextFile {
     /// start a row. It is if no quote is near enough before it to be still open.
     pub fn guess_row_start(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         offset: u64,
     ) -> Result<(Option<u64>, bool), InputError> {
         let failed = |error| self.storage.explain(file, error);
@@ -93,7 +93,7 @@ impl TextFile {
     }
 
     /// The number of lines before the row at `offset`.
-    pub fn lines_before(&self, file: &StoredFile, offset: u64) -> Result<u64, InputError> {
+    pub fn lines_before(&self, file: &ListedFile, offset: u64) -> Result<u64, InputError> {
         let mut lines = self.preamble.lines;
         self.scan(file, 0, offset, |text| lines += count_line_ends(text))?;
         Ok(lines)
@@ -102,7 +102,7 @@ impl TextFile {
     /// Shows `visit` the text between two offsets, in pieces that split no CRLF.
     fn scan(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         from: u64,
         to: u64,
         mut visit: impl FnMut(&[u8]),
@@ -121,7 +121,7 @@ impl TextFile {
 
     pub(super) fn window(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         offset: u64,
         len: u64,
     ) -> Result<Window, InputError> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::TextFile;
 use super::dialect::{Row, Split};
 use crate::Result;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 
 const BLOCK_BYTES: usize = 64 << 10;
 
@@ -25,7 +25,7 @@ impl TextFile {
     /// line, counted from there, and a way to get at its fields.
     pub fn for_each_row(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         offset: u64,
         mut visit: impl for<'a> FnMut(u64, &'a dyn Fn(usize) -> Option<&'a [u8]>) -> Result<bool>,
     ) -> Result<()> {

@@ -19,7 +19,7 @@ use super::{MAX_COLUMNS, Preamble, TextFile};
 use crate::formats::columns::{Columns, Role};
 use crate::formats::error::InputError;
 use crate::formats::input::Input;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::options::{Comment, Delimiter, Quote};
 use crate::formats::problem::ColumnProblem;
 use crate::formats::source::{Format, Source};
@@ -33,7 +33,7 @@ const ENOUGH_ROWS: usize = 4;
 
 /// Opens a file with these `first` bytes. `edges` is a text file of the same job.
 pub fn open(
-    file: StoredFile,
+    file: ListedFile,
     first: &[u8],
     role: Role,
     input: &Input,
@@ -47,7 +47,7 @@ pub fn open(
 
 /// The top of a file, of which the lines in `preamble` have been consumed.
 struct Head<'a> {
-    file: StoredFile,
+    file: ListedFile,
     storage: Storage,
     role: Role,
     input: &'a Input,

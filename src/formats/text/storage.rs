@@ -12,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::formats::error::InputError;
-use crate::formats::listing::StoredFile;
+use crate::formats::listing::ListedFile;
 use crate::formats::options;
 
 /// What the decoding thread hands over at a time, and how many of those it may be ahead.
@@ -47,7 +47,7 @@ impl Progress {
 impl Storage {
     /// Goes by the file's `first` bytes. A byte order mark overrules the `given` encoding.
     pub fn of(
-        file: &StoredFile,
+        file: &ListedFile,
         first: &[u8],
         given: Option<options::Encoding>,
     ) -> Result<Storage, InputError> {
@@ -76,13 +76,13 @@ impl Storage {
     }
 
     /// The length of the text, if it is stored as it is, and so can be read from any offset.
-    pub fn plain_len(&self, file: &StoredFile) -> Option<u64> {
+    pub fn plain_len(&self, file: &ListedFile) -> Option<u64> {
         let is_plain = self.compression.is_none() && !self.is_transcoded();
         is_plain.then(|| file.size.saturating_sub(self.mark))
     }
 
     /// A guess at the length of the text.
-    pub fn estimated_len(&self, file: &StoredFile) -> u64 {
+    pub fn estimated_len(&self, file: &ListedFile) -> u64 {
         file.size * if self.compression.is_some() { 3 } else { 1 }
     }
 
@@ -94,7 +94,7 @@ impl Storage {
     /// The text from `offset` on.
     pub fn open(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         offset: u64,
         progress: &Progress,
     ) -> Result<Box<dyn Read + Send>, InputError> {
@@ -120,7 +120,7 @@ impl Storage {
     /// As [`Storage::open`], but any decoding worth a thread runs beside the caller.
     pub fn open_ahead(
         &self,
-        file: &StoredFile,
+        file: &ListedFile,
         offset: u64,
         progress: &Progress,
     ) -> Result<Box<dyn Read + Send>, InputError> {
@@ -132,7 +132,7 @@ impl Storage {
     }
 
     /// The error for a failed read: the system's, or else the decompressor's.
-    pub fn explain(&self, file: &StoredFile, error: io::Error) -> InputError {
+    pub fn explain(&self, file: &ListedFile, error: io::Error) -> InputError {
         match self.compression.filter(|_| error.raw_os_error().is_none()) {
             Some(Compression::Gzip) => file.damaged("gzip", error),
             Some(Compression::Zstd) => file.damaged("zstd", error),
