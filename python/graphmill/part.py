@@ -19,7 +19,7 @@ class Part:
     """
 
     def __init__(self, folder: Path, entry: dict[str, Any]) -> None:
-        self.folder = folder / entry["path"]
+        self.folder: Path = folder / entry["path"]
         self.ranges = [range(first, end) for first, end in entry["rows"]]
         """The node numbers of its rows, in row order."""
         self.num_nodes = sum(map(len, self.ranges))
