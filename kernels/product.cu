@@ -80,9 +80,9 @@ KERNEL product_reduce(
     if (i >= count) return;
     with_real(lhs, rhs, out, [&](auto reduced) {
         reduced = out.at<decltype(reduced)>(i);
-        i64 winner = -1;
+        int winner = -1;  // A column on a GPU has fewer than 2^31 items.
 #pragma unroll 1
-        for (i64 k = offsets.get(i / width), end = offsets.get(i / width + 1); k < end; ++k) {
+        for (u32 k = offsets.get(i / width), end = offsets.get(i / width + 1); k < end; ++k) {
             const i64 edge = order.get(k);
             const auto value = message<decltype(reduced)>(op, lhs, rhs, edge, i % width);
             if (rule == SUM) {

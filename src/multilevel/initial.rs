@@ -26,7 +26,7 @@ const STARTS: u32 = 4;
 /// How many attempts a graph gets: as many as take about a second in all.
 pub fn attempts(shape: &Shape, goal: &Goal) -> u64 {
     let parts = goal.shares.len() as u64;
-    let halvings = u64::from(bits_for(parts as u64));
+    let halvings = u64::from(bits_for(parts));
     // In arcs: every halving goes over the graph, and every part costs a cycle however small.
     let work = (shape.arcs + 4 * shape.nodes as u64) * (1 + halvings) + 2048 * parts;
     1 << ((1 << 22) / work).clamp(1, 16).ilog2()
