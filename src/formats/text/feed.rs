@@ -51,6 +51,14 @@ pub struct Feed {
     text: Vec<u8>,
     line: u64,
     row: Row,
+    /// The last header, unless its columns are just ours, in our order.
+    header: Option<Header>,
+}
+
+struct Header {
+    /// Where the sign is, and then each of our columns.
+    places: Vec<usize>,
+    width: usize,
 }
 
 /// The syntax of the row that `text` starts with. Whatever follows its sign is its delimiter.
@@ -80,7 +88,7 @@ impl Feed {
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
         let reader = Box::new(BufReader::new(decoded));
-        Feed { reader, name, columns, text: Vec::new(), line: 1, row: Row::default() }
+        Feed { reader, name, columns, text: Vec::new(), line: 1, row: Row::default(), header: None }
     }
 
     fn read(&mut self) -> Result<Option<Line>, InputError> {
@@ -88,12 +96,15 @@ impl Feed {
         while !(is_last && self.text.is_empty()) {
             match dialect_of(&self.text).split(&self.text, is_last, &mut self.row) {
                 Split::Comment(len) => self.consume(len, 1),
+                Split::Row(len) if let Some(header) = self.as_header() => {
+                    self.header =
+                        Some(header).filter(|it| !it.places.iter().copied().eq(0..it.width));
+                    self.consume(len, self.row.lines);
+                }
                 Split::Row(len) => {
                     let line = self.parse(len).map_err(|problem| self.bad(problem))?;
                     self.consume(len, self.row.lines);
-                    if line.is_some() {
-                        return Ok(line);
-                    }
+                    return Ok(Some(line));
                 }
                 Split::Unfinished if is_last => return Err(self.bad(RowProblem::UnclosedQuote)),
                 Split::Unfinished if self.text.len() > MAX_ROW_BYTES => {
@@ -115,52 +126,58 @@ impl Feed {
         self.line += lines;
     }
 
-    /// What the row of `len` bytes says, unless it is a header.
-    fn parse(&self, len: usize) -> Result<Option<Line>, String> {
+    /// What the row of `len` bytes says.
+    fn parse(&self, len: usize) -> Result<Line, String> {
         let (row, FeedColumns { weight_type, type_names, types }) = (&self.row, &self.columns);
         let shown = || excerpt(self.text[..len].trim_ascii_end());
-        let adds = match &row.field(0).to_ascii_lowercase()[..] {
-            _ if row.is_blank() => return Ok(Some(Line::Blank)),
-            b"op" if self.is_own_header() => return Ok(None),
+        let place = |column: usize| self.header.as_ref().map_or(column, |it| it.places[column]);
+        let field = |column: usize| row.fields().nth(place(column)).unwrap_or_default();
+        let adds = match &field(0).to_ascii_lowercase()[..] {
+            _ if row.is_blank() => return Ok(Line::Blank),
             b"op" => return Err(format!("the header {:?} names other columns", shown())),
             b"+" | b"add" => true,
             b"-" | b"remove" => false,
             _ => return Err(format!("the row {:?} does not start with `+,` or `-,`", shown())),
         };
         let (least, found) = (3 + type_names.len(), row.used_len());
-        let expected = least + usize::from(weight_type.is_some());
+        let most = least + usize::from(weight_type.is_some());
+        let (expected, fits, own) = match self.header {
+            Some(Header { width, .. }) => (width, found <= width, most),
+            None => (most, found == most || (!adds && found == least), found),
+        };
         if let Some(column) = row.stray_quote {
             return Err(RowProblem::StrayQuote { row: shown(), column: column + 1 }.to_string());
-        } else if found != expected && (adds || found != least) {
+        } else if !fits {
             return Err(RowProblem::FieldCount { row: shown(), found, expected }.to_string());
         }
 
-        let cell = |column: usize| Cell::Untyped(row.field(column));
-        let bad = |column, name, expected| cell(column).problem(column, name, expected).to_string();
+        let cell = |column: usize| Cell::Untyped(field(column));
+        let bad = |column, name, expected| {
+            cell(column).problem(place(column), name, expected).to_string()
+        };
         for (column, name) in [(1, "src"), (2, "dst")] {
             cell(column).id().map_err(|expected| bad(column, name, expected))?;
         }
         let weight =
             weight_type.filter(|_| adds).map_or(Ok(0), |stored_as| cell(3).weight(stored_as));
         let weight = weight.map_err(|expected| bad(3, "weight", expected))?;
-        let named: Vec<_> =
-            (found - type_names.len()..found).map(|at| row.field(at).to_vec()).collect();
+        let named: Vec<_> = (own - type_names.len()..own).map(|at| field(at).to_vec()).collect();
         let &edge_type = types.get(&named).ok_or_else(|| {
             format!("the row {:?} has a type that the graph has not; `update` can add one", shown())
         })?;
-        let ends = [1, 2].map(|column| row.field(column).to_vec());
+        let ends = [1, 2].map(|column| field(column).to_vec());
         let (added, line) = (adds.then_some(weight), self.line);
-        Ok(Some(Line::Change(Change { ends, edge_type, added, line })))
+        Ok(Line::Change(Change { ends, edge_type, added, line }))
     }
 
-    /// Columns go by their places, so a header that has them in another order must not pass.
-    fn is_own_header(&self) -> bool {
-        let given = self.row.fields().take(self.row.used_len()).skip(1);
-        given.map(<[u8]>::to_ascii_lowercase).eq(self
-            .columns
-            .names()
-            .iter()
-            .map(|of| of.as_bytes()))
+    /// The row is a header if it names all our columns.
+    fn as_header(&self) -> Option<Header> {
+        let place =
+            |name: &str| self.row.fields().position(|it| it.eq_ignore_ascii_case(name.as_bytes()));
+        let sign = place("op")?;
+        let others = self.columns.names().into_iter().map(place);
+        let places = [Some(sign)].into_iter().chain(others).collect::<Option<_>>()?;
+        Some(Header { places, width: self.row.used_len() })
     }
 
     fn bad(&self, problem: impl ToString) -> InputError {

@@ -250,7 +250,7 @@ fn a_bad_row_ends_it_with_the_earlier_batches_folded_and_none_of_its_own() {
     for (row, code, problem) in [
         ("3,4,1", 1, "2.csv:2: the row \"3,4,1\" does not start with"),
         ("+ 3 4 1", 1, "`+,src,dst,weight`"),
-        ("op,dst,src,weight", 1, "names other columns"),
+        ("op,from,to,weight", 1, "names other columns"),
         ("+,3,4", 1, "has 3 fields, expected 4"),
         ("+,3,,1", 1, "column 3 (dst)"),
         ("+,3,4,heavy", 1, "column 4 (weight)"),
@@ -291,4 +291,17 @@ fn a_sum_is_checked_from_the_stored_weight_on_and_idle_changes_commit_nothing() 
     sandbox.attempt_after("exec <absent", "follow g -").succeeded();
     assert!(sandbox.json("g/manifest.json").get("update").is_none());
     sandbox.attempt_after("exec <anew", "follow g -").succeeded();
+}
+
+#[test]
+fn a_header_says_where_the_columns_are() {
+    let sandbox = with_files(&[
+        ("old", "src,dst,weight,r\na,b,1,x\n"),
+        ("in/1", "Dst;note;relation;OP;src;weight\nc;hello;x;+;a;2\nb;;x;-;a\n"),
+        ("in/2", "+,c,a,3,x\n"),
+    ]);
+    sandbox.run("build old -o g --relation r");
+    sandbox.run("update g --add old --type node:y:node");
+    sandbox.run("follow g in --once");
+    assert_eq!(dumped(&sandbox, "g"), ["a,b,1.0,y", "a,c,2.0,x", "c,a,3.0,x"]);
 }
