@@ -1,7 +1,7 @@
 """Times steps on the `ints` graph beside SciPy and DGL, in turns.
 
 hops     two hops of 64 f32 features, from files to files; also in 512 MiB
-batches  minibatches of 1,024 seeds with 10 and then 5 neighbours, from the built graph
+batches  an epoch of minibatches of 1,024 seeds, with 10 and then 5 neighbours, from the built graph
 """
 
 import argparse
@@ -16,7 +16,7 @@ from statistics import median
 import numpy as np
 from harness import BINARY, CACHE, ROOT, degrees, ids, joined, measure, record, require, warm
 
-WIDTH, BATCHES, BATCH_SIZE, FANOUTS = 64, 64, 1024, [10, 5]
+WIDTH, BATCH_SIZE, FANOUTS = 64, 1024, [10, 5]
 
 HOPS = """
 input.paths = ["edges.tsv"]
@@ -29,7 +29,6 @@ SAMPLE = f"""
 from = "graph"
 [[step]]
 op = "minibatches"
-nodes.range = [0, {BATCHES * BATCH_SIZE}]
 batch-size = {BATCH_SIZE}
 fanouts = {FANOUTS}
 """
@@ -62,7 +61,7 @@ def batches_with_dgl(folder: Path) -> float:
     sources = np.repeat(np.arange(len(out_degrees)), out_degrees)
     graph = dgl.graph((torch.from_numpy(sources), torch.from_numpy(targets).long())).formats("csc")
     sampler = dgl.dataloading.NeighborSampler(FANOUTS[::-1])
-    batches = torch.randperm(BATCHES * BATCH_SIZE).split(BATCH_SIZE)
+    batches = torch.randperm(len(out_degrees)).split(BATCH_SIZE)
     sampler.sample_blocks(graph, batches[0])
     start = time.perf_counter()
     for seeds in batches:
@@ -108,8 +107,9 @@ def batches(folder: Path, runs: int) -> None:
         stages = record(folder / "sampled", "run")["stages"]
         ours.append(next(stage["seconds"] for stage in stages if "step" in stage))
         theirs.append(float(measure(*python, __file__, "batches", "--peer", folder).printed[-1]))
-    rates = [BATCHES / median(seconds) for seconds in (ours, theirs)]
-    print(f"batches: graphmill {rates[0]:.1f} a second, DGL {rates[1]:.1f}")
+    count = record(folder / "sampled", "manifest")["steps"][0]["counts"]["batches"]
+    rates = [count / median(seconds) for seconds in (ours, theirs)]
+    print(f"{count} batches: graphmill {rates[0]:.1f} a second, DGL {rates[1]:.1f}")
 
 
 def main() -> None:

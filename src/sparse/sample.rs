@@ -6,6 +6,8 @@ use super::array::{bring, check_index};
 use super::column::{Column, Groups, Kind, Op, Side};
 use super::select::{ALL, Candidates, limit};
 use super::{Array, Coo, Error, Index, Result, Sorted, Weights};
+use crate::ops::random::bits;
+use crate::ops::select::least;
 
 /// How [`Coo::sample_rows`] and [`Coo::sample_rows_per_type`] draw.
 ///
@@ -33,6 +35,24 @@ impl Sampling {
     /// of the shard's rows and of each of its edge ids.
     pub fn global_ids(self, rows: impl Into<Array<i64>>, edges: impl Into<Array<i64>>) -> Sampling {
         Sampling { global_ids: Some([rows.into(), edges.into()]), ..self }
+    }
+
+    /// The places, in order, of those among some `edges` of a `row` that can still be among its
+    /// `fanout` picks, without weights or replacement. It spares building a matrix of the rest.
+    pub(crate) fn contenders(
+        &self,
+        row: i64,
+        edges: impl Iterator<Item = u64>,
+        fanout: usize,
+    ) -> Vec<usize> {
+        let (stream, mut best) = (bits(row.cast_unsigned(), self.seed), Vec::new());
+        least(
+            &Vec::from_iter(edges.map(|edge| bits(edge, stream).cast_signed())),
+            fanout,
+            &mut best,
+        );
+        best.sort_unstable_by_key(|&(_, place)| place);
+        best.into_iter().map(|(_, place)| place).collect()
     }
 }
 

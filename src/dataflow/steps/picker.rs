@@ -86,7 +86,17 @@ impl Picker {
 
     /// Takes the open row's next edges.
     pub fn extend(&mut self, edges: &[EdgeRow], emit: Emit) -> Result<()> {
-        self.edges.extend_from_slice(edges);
+        match self.rule {
+            Rule::Sample { fanout: fanout @ 1.., seed, weighted: false }
+                if edges.len() as i64 / 2 > fanout =>
+            {
+                let (row, numbers) =
+                    (self.ids[self.ids.len() - 1], edges.iter().map(|it| it.number));
+                let places = Sampling::new(seed).contenders(row, numbers, fanout as usize);
+                self.edges.extend(places.into_iter().map(|place| edges[place]));
+            }
+            _ => self.edges.extend_from_slice(edges),
+        }
         self.urn_of.resize(self.edges.len(), self.urns.len() as i32 - 1);
         if self.edges.len() < self.held + self.batch { Ok(()) } else { self.settle(true, emit) }
     }
