@@ -16,19 +16,20 @@ ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAM = Path(os.environ["GRAPHMILL"]).absolute()
 USERS = "id,segment,t1,t2,t3,t4\n"
+BUYERS = ["ann", "bo", *(f"user{n}" for n in range(30))]  # Enough for some in every part.
 FILES = {
     "edges.csv": "src,dst\nann,bo\nann,cy\nbo,cy\ncy,dee\ndee,ann\neve,ann\n",
     "gone.csv": "src,dst\nann,bo\n",
     "incoming/001.csv": "+,bo,eve\n",
     "out.ratings": "% bip weighted\n1 2 5\n2 3 1\n",
     "train.tsv": "cat\tis\tanimal\ndog\tis\tanimal\ndog\tchases\tcat\n",
-    "users.csv": USERS + "ann,new,0,1,0,1\nbo,old,1,1,0,0\n",
+    "users.csv": USERS + "".join(f"{name},old,0,1,0,1\n" for name in BUYERS),
     "new-users.csv": USERS + "cy,new,1,0,0,1\n",
     "returns.csv": "src,dst\nann,lamp\n",
 }
 TABLES = {
     "new.parquet": {"src": ["bo"], "dst": ["fay"]},
-    "orders/1.parquet": {"src": ["ann", "bo"], "dst": ["lamp", "rug"], "price": [9.5, 80.0]},
+    "orders/1.parquet": {"src": BUYERS, "dst": ["lamp", *BUYERS[1:]], "price": [9.5] * 32},
     "orders/today/2.parquet": {"src": ["cy"], "dst": ["rug"], "price": [75.0]},
 }
 # What a page takes for granted, besides those files.
@@ -64,10 +65,9 @@ def shell(tmp_path):
     environment["PYTHONPATH"] = str(ROOT / "python")
 
     def run(line, text=None):
-        """Each example stands alone, so a build may find its folder taken by an earlier one."""
-        if (
-            output := re.search(r"^graphmill build .*-o (\S+)", line)
-        ) and "--print-job" not in line:
+        """Each example stands alone, so it may find its folder taken by an earlier one."""
+        output = re.search(r"^graphmill (?:build|export) .*-o (\S+)", line)
+        if output and "--print-job" not in line:
             shutil.rmtree(tmp_path / output[1], ignore_errors=True)
         line = re.sub(r"^(graphmill follow \S+ \S+/)(?! --once)", r"\1 --once", line)
         options = {"cwd": tmp_path, "env": environment, "capture_output": True, "timeout": 120}
