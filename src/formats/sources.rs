@@ -233,10 +233,16 @@ impl Sources {
             self.sources[file].check_rows(rows)?;
         }
 
+        let sum = |count: fn(&Tally) -> u64| tallies.iter().map(count).sum::<u64>();
+        let texts = self.sources.iter().filter_map(Source::text);
+        let comments_on_top: u64 = texts.map(|text| text.preamble.comments).sum();
+        let comment_lines = sum(|tally| tally.comment_lines) + comments_on_top;
+
         let mut warnings = Vec::new();
         if let Some(comment) = tallies.iter().find_map(|tally| tally.row_like_comment.as_ref()) {
             warnings.push(format!(
-                "{}: the comment {:?} has the shape of a row; pass `--comment none` if it is one",
+                "{}: the comment {:?} has the shape of a row; pass `--comment none` if it is one \
+                 (lines left out as comments: {comment_lines})",
                 self.locate(comment)?,
                 comment.text
             ));
@@ -253,14 +259,11 @@ impl Sources {
             ));
         }
 
-        let sum = |count: fn(&Tally) -> u64| tallies.iter().map(count).sum::<u64>();
-        let texts = self.sources.iter().filter_map(Source::text);
-        let comments_on_top: u64 = texts.map(|text| text.preamble.comments).sum();
         Ok(Totals {
             rows_read: sum(|tally| tally.rows_read),
             rows_rejected: sum(|tally| tally.rows_rejected),
             edges_mirrored: sum(|tally| tally.edges_mirrored),
-            comment_lines: sum(|tally| tally.comment_lines) + comments_on_top,
+            comment_lines,
             warnings,
         })
     }
