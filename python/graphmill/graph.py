@@ -28,9 +28,14 @@ EdgeType = tuple[str, str, str]
 def load(folder: str | PathLike[str]) -> "Graph":
     """Opens the graph in `folder`. Only its manifest is read; `graphmill verify` checks the rest."""
     path = Path(folder).absolute()
+    if not path.exists():
+        raise FileNotFoundError(f"{folder} does not exist")
     if not (path / "manifest.json").is_file():
         raise FileNotFoundError(f"{folder} is not a graphmill output: it has no manifest.json")
-    manifest = json.loads((path / "manifest.json").read_bytes())
+    try:
+        manifest = json.loads((path / "manifest.json").read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path / 'manifest.json'} is damaged: {error}") from error
     if not isinstance(manifest, dict) or manifest.get("format") != "graphmill":
         raise ValueError(f"{folder} is not a graphmill output: its manifest.json is another's")
     if (version := manifest["version"]) > FORMAT_VERSION:
@@ -61,6 +66,8 @@ class Graph:
         wanted = np.arange(self.num_nodes) if numbers is None else np.asarray(numbers)
         if wanted.size and wanted.dtype.kind not in "iu":
             raise TypeError(f"expected node numbers, not values of type {wanted.dtype}")
+        if (outside := wanted[(wanted < 0) | (wanted >= self.num_nodes)]).size:
+            raise IndexError(f"expected node numbers below {self.num_nodes}, not {outside[0]}")
         ids: Array = self._ids.take(wanted.ravel().astype(int)).to_numpy(zero_copy_only=False)
         return ids.reshape(wanted.shape)
 
@@ -121,7 +128,8 @@ class Graph:
         """The table that the step of this `name` wrote."""
         files = sorted((self.folder / "results" / name).glob("*.parquet"))
         if not files:
-            raise KeyError(f"no step wrote a table named {name!r}")
+            names = sorted({file.parent.name for file in self.folder.glob("results/*/*.parquet")})
+            raise KeyError(f"no step wrote a table named {name!r}, only {names}")
         return pa.concat_tables(map(pq.read_table, files))
 
     def to_scipy(self, edge_type: EdgeType | None = None) -> "scipy.sparse.csr_array":
@@ -157,6 +165,8 @@ class Graph:
     def _place(self, node_type: str | None) -> int:
         if node_type is None and len(self.node_types) <= 1:
             return 0
+        if not self.node_types:
+            raise ValueError(f"the graph has no node types, so leave out {node_type!r}")
         if node_type is None or node_type not in self.node_types:
             raise ValueError(f"expected a node type among {self.node_types}, not {node_type!r}")
         return self.node_types.index(node_type)

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 
 
 class Part:
-    """A set of nodes and their edges. An array that the graph does not store is `None`.
+    """A set of nodes and their edges. Weights, edge ids and types are `None` if not stored.
 
     Arrays are read-only memory maps, so opening one reads nothing.
     """
@@ -30,21 +30,21 @@ class Part:
         return f"<Part of {self.num_nodes:,} nodes and {self.num_edges:,} edges>"
 
     def array(self, name: str) -> Array | None:
-        """Any array by its name in the folder, such as `csc_indptr`."""
+        """Any array by its name in the folder, such as `csc_indptr` or `node.age`, if stored."""
         if f"{name}.npy" not in self._entry["files"]:
             return None
         mapped: Array = np.load(self._path(f"{name}.npy"), mmap_mode="r")
         return mapped
 
     @cached_property
-    def indptr(self) -> Array | None:
+    def indptr(self) -> Array:
         """Where each row's edges start, and where the last end."""
-        return self.array("indptr")
+        return self._required("indptr")
 
     @cached_property
-    def indices(self) -> Array | None:
+    def indices(self) -> Array:
         """The number of each edge's target."""
-        return self.array("indices")
+        return self._required("indices")
 
     @cached_property
     def weights(self) -> Array | None:
@@ -75,9 +75,10 @@ class Part:
         return np.repeat(np.indices(sizes.shape, np.uint8)[1].ravel(), sizes.ravel())
 
     @cached_property
-    def ids(self) -> pa.ChunkedArray:
+    def ids(self) -> Array:
         """The original id of each row's node."""
-        return self._read_ids()
+        ids: Array = self._read_ids().to_numpy()
+        return ids
 
     def edges(self) -> tuple[Array, Array]:
         """The numbers of its edges' sources and targets, in stored order, from any layout."""
@@ -100,5 +101,7 @@ class Part:
 
     def _required(self, name: str) -> Array:
         if (array := self.array(name)) is None:
-            raise ValueError(f"{self.folder} is damaged: it has no {name}.npy")
+            raise ValueError(
+                f"{self.folder} has no {name}.npy, only {sorted(self._entry['files'])}"
+            )
         return array

@@ -52,6 +52,7 @@ def test_scipy_from_any_layout(tmp_path, layout):
     flags = ["--layout", layout, "--parts", 2, "--partition", "hash", "--duplicates", "keep"]
     graph = built(tmp_path, text, *flags)
     order = graph.numbers(["a", "b", "c"])
+    assert {id for part in graph.parts for id in part.ids} == {"a", "b", "c"}
     assert graph.to_scipy().toarray()[order][:, order].tolist() == [
         [0, 0, 0.5],
         [3, 0, 0],
@@ -64,7 +65,7 @@ def test_parts_are_memory_maps(tmp_path):
     [part] = graph.parts
     assert isinstance(part.indices, np.memmap) and part.weights is None
     assert graph.ids(part.indices[part.indptr[0] : part.indptr[1]]).tolist() == [7, 9]
-    assert graph.to_scipy().sum() == 3
+    assert graph.to_scipy().sum() == 3 and part.ids[0] == 5
 
 
 def test_ids_match_by_their_text(tmp_path):
@@ -100,6 +101,9 @@ def test_features_and_tables_of_a_typed_graph(tmp_path):
 def test_what_is_no_graph_of_this_release_is_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match="not a graphmill output"):
         graphmill.load(tmp_path)
+    (tmp_path / "manifest.json").write_text("{")
+    with pytest.raises(ValueError, match="manifest.json is damaged"):
+        graphmill.load(tmp_path)
     (tmp_path / "manifest.json").write_text(json.dumps({"format": "graphmill", "version": 2}))
     with pytest.raises(ValueError, match="version 2: upgrade"):
         graphmill.load(tmp_path)
@@ -109,7 +113,8 @@ def test_slips_raise_and_give_no_wrong_answer(tmp_path):
     graph = built(tmp_path, "src,dst\n5,6\n6,7\n")
     with pytest.raises(TypeError, match="bool"):
         graph.ids(np.array([True, False, True]))
-    assert graph.ids([]).size == 0
+    with pytest.raises(IndexError, match="below 3, not -1"):
+        graph.ids([0, -1])
     built(tmp_path, "src,dst\n5,6\n", "--overwrite")
     with pytest.raises(ValueError, match="changed since"):
         graph.edges()
