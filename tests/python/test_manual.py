@@ -84,14 +84,18 @@ def test_a_page(page, shell, tmp_path):
         shell(line)
     for language, text in blocks(page):
         if language == "sh":
-            for line in re.findall(r"^graphmill .*", text, re.MULTILINE):
+            for line in re.findall(r"^(?:graphmill|printf) .*", text, re.MULTILINE):
                 shell(line)
         elif language == "toml":
             (tmp_path / "shown.toml").write_text(text)
             command = "update shop --changes" if "[[add]]" in text else "run"
             shell(f"graphmill {command} shown.toml")
         elif language == "python" and not text.startswith(FRAGMENTS):
-            shell(f"{sys.executable} -B -", text)
+            printed = shell(f"{sys.executable} -B -", text)
+            assert all(line in printed for line in re.findall(r"print.*  # (.*)", text))
+        elif language == "console" and page.name == "updates.md":
+            commands = re.findall(r"^\$ (.*)", text, re.MULTILINE)
+            assert shell(" && ".join(commands)).endswith(re.split(r"\$ .*\n", text)[-1])
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target
