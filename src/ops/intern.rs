@@ -19,8 +19,9 @@ pub struct TextTable {
     len: usize,
 }
 
+/// It is aligned so that it never straddles two cache lines.
 #[derive(Default, Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, align(32))]
 struct Entry {
     /// The text, padded with zeros; or its hash and its offset in the arena.
     words: [u64; 3],
@@ -47,20 +48,11 @@ impl Slot for Entry {
 impl Entry {
     #[inline]
     fn new(bytes: &[u8], span: Span) -> Self {
-        /// 24 bytes of ones, then 24 of zeros: a window into it masks any length.
-        static MASKS: [[u8; INLINE]; 2] = [[0xff; INLINE], [0; INLINE]];
-        let len = span.len as usize;
-        let mut words = [0u64; 3];
-        if len > INLINE {
-            words[0] = xxh3_64(span.of(bytes));
-        } else if let Some(wide) = bytes[span.start as usize..].first_chunk::<INLINE>() {
-            let mask: [u64; 3] =
-                bytemuck::pod_read_unaligned(&MASKS.as_flattened()[INLINE - len..][..INLINE]);
-            let wide: [u64; 3] = bytemuck::cast(*wide);
-            words = std::array::from_fn(|k| wide[k] & mask[k]);
+        let words = if span.len as usize > INLINE {
+            [xxh3_64(span.of(bytes)), 0, 0]
         } else {
-            bytemuck::bytes_of_mut(&mut words)[..len].copy_from_slice(span.of(bytes));
-        }
+            padded(&bytes[span.start as usize..], span.len as usize)
+        };
         Entry { words, len: span.len, local: 0 }
     }
 
@@ -76,6 +68,27 @@ impl Entry {
         };
         &from[..self.len as usize]
     }
+}
+
+/// The first `len` of `bytes` and then zeros. It goes word by word, so that all stays in
+/// registers: a load that spans several recent stores has to wait for them.
+#[inline]
+fn padded(bytes: &[u8], len: usize) -> [u64; 3] {
+    /// 24 bytes of ones, then 24 of zeros: a window into it masks any length.
+    static MASKS: [[u8; INLINE]; 2] = [[0xff; INLINE], [0; INLINE]];
+    let masks = &MASKS.as_flattened()[INLINE - len..][..INLINE];
+    let masked = |at: usize| word(bytes, at) & word(masks, at);
+    [masked(0), masked(8), masked(16)]
+}
+
+/// The eight bytes from `at` on, with zeros past the end.
+#[inline]
+fn word(bytes: &[u8], at: usize) -> u64 {
+    #[cold]
+    fn last(bytes: &[u8], at: usize) -> u64 {
+        u64::from_ne_bytes(std::array::from_fn(|k| bytes.get(at + k).copied().unwrap_or(0)))
+    }
+    bytes.get(at..at + 8).map_or_else(|| last(bytes, at), bytemuck::pod_read_unaligned)
 }
 
 impl TextTable {
@@ -107,8 +120,8 @@ impl TextTable {
         for (spans, locals) in spans.chunks(CHUNK).zip(locals.chunks_mut(CHUNK)) {
             self.table.reserve_chunk(self.len);
             for ((key, hash), &span) in keys.iter_mut().zip(&mut hashes).zip(spans) {
-                *key = Entry::new(bytes, span);
-                *hash = key.hash();
+                let entry = Entry::new(bytes, span);
+                (*key, *hash) = (entry, entry.hash());
             }
             let matches = |arena: &Vec<u8>, i: usize, entry: &Entry| {
                 let ([a, b, c], [x, y, z]) = (keys[i].words, entry.words);

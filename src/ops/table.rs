@@ -33,7 +33,7 @@ impl<S: Slot> Table<S> {
 
     /// A table that takes `entries` without growing.
     pub fn with_capacity(entries: usize) -> Self {
-        Table { slots: bytemuck::zeroed_vec(Self::slots_for(entries)) }
+        Table { slots: vacant(Self::slots_for(entries)) }
     }
 
     fn slots_for(entries: usize) -> usize {
@@ -62,9 +62,7 @@ impl<S: Slot> Table<S> {
         if wanted <= self.slots.len() {
             return;
         }
-        let mut slots: Vec<S> = bytemuck::zeroed_vec(wanted.next_power_of_two());
-        huge_pages::advise(slots.as_mut_ptr().cast(), size_of_val(&slots[..]));
-        let old = std::mem::replace(&mut self.slots, slots);
+        let old = std::mem::replace(&mut self.slots, vacant(wanted.next_power_of_two()));
         for slot in old.iter().filter(|slot| !slot.is_vacant()) {
             *self.find(slot.hash(), |_| false) = *slot;
         }
@@ -130,6 +128,14 @@ impl<S: Slot> Table<S> {
         prefetch(slot.cast());
         prefetch(slot.wrapping_add(2).cast::<u8>().wrapping_sub(1));
     }
+}
+
+/// Zeroes the slots itself: an allocator would touch aligned ones before the advice is given.
+fn vacant<S: Slot>(len: usize) -> Vec<S> {
+    let mut slots: Vec<S> = Vec::with_capacity(len);
+    huge_pages::advise(slots.as_mut_ptr().cast(), len * size_of::<S>());
+    slots.resize(len, S::zeroed());
+    slots
 }
 
 /// Multiplies, and folds the high half of the product into the low, so that every bit counts.
