@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use xxhash_rust::xxh64::xxh64;
-
 use super::tables::{MASKS, TRAIN_MASK};
 use super::{Job, Missing, NodeTable, Repeated, Selection, Unmatched};
 use crate::formats::{Feature, FeatureFiles, Field, Input, Rest, Sources};
 use crate::graph::{Domain, Dtype, EdgeType, Id};
+use crate::ops::hash_seeded;
 use crate::{Error, Result};
 
 /// The most node types in a graph, so that their numbers fit a byte.
@@ -103,9 +102,8 @@ impl Fraction {
     /// Whether the mask holds a node. Its text decides, since one more id can make all of them text.
     pub fn holds(&self, id: Id) -> bool {
         // The hash that places nodes has seed 0, and a mask must not follow the parts.
-        let bits =
-            xxh64(id.text(&mut itoa::Buffer::new()), self.seed ^ u64::from_le_bytes(*b"splitter"))
-                >> 11;
+        let seed = self.seed ^ u64::from_le_bytes(*b"splitter");
+        let bits = hash_seeded(id.text(&mut itoa::Buffer::new()), seed) >> 11;
         self.draws.contains(&(bits as f64 / (1u64 << 53) as f64))
     }
 }

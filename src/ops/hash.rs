@@ -6,8 +6,8 @@ pub fn hash_id(bytes: &[u8]) -> u64 {
     hash_seeded(bytes, 0)
 }
 
-/// XXH64.
+/// XXH64, from a crate that lets it be inlined: the samplers hash every candidate.
 #[inline]
 pub fn hash_seeded(bytes: &[u8], seed: u64) -> u64 {
-    xxhash_rust::xxh64::xxh64(bytes, seed)
+    twox_hash::XxHash64::oneshot(seed, bytes)
 }
