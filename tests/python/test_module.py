@@ -113,6 +113,7 @@ def test_slips_raise_and_give_no_wrong_answer(tmp_path):
     graph = built(tmp_path, "src,dst\n5,6\n6,7\n")
     with pytest.raises(TypeError, match="bool"):
         graph.ids(np.array([True, False, True]))
+    assert graph.ids([]).size == 0
     with pytest.raises(IndexError, match="below 3, not -1"):
         graph.ids([0, -1])
     built(tmp_path, "src,dst\n5,6\n", "--overwrite")
