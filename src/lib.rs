@@ -83,7 +83,7 @@ mod store;
 mod update;
 mod worker;
 
-pub use cli::host::{compact, run, update};
+pub use cli::host::{compact, rollback, run, update};
 pub use engine::Runner;
 pub use error::{
     ClusterError, ColumnProblem, Error, Expected, GpuError, InputError, Result, RowProblem,
@@ -91,13 +91,17 @@ pub use error::{
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use formats::harness;
-pub use formats::{BadRows, Comment, Delimiter, Encoding, Feature, Format, Input, NpyEdges, Quote};
+pub use formats::{
+    Aggregate, BadRows, Buckets, Comment, Condition, Delimiter, Encoding, Feature, Fill, Format,
+    Input, NpyEdges, Quote, Transform,
+};
 
 pub use graph::{Column, Direction, Domain, Dtype, EdgeType, IdType, RowLimit, Scalar, WeightType};
 pub use job::Job;
 pub use plan::{
     Balance, Changes, Config, DeviceChoice, Duplicates, Export, ExportFormat, GraphOptions, Layout,
-    Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Unmatched,
+    Masks, Missing, NodeTable, Order, Output, Partition, Repeated, Selection, Stored, Unmatched,
+    Variables,
 };
 #[doc(hidden)]
 pub use runtime::time_supersteps;

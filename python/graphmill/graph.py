@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import scipy.sparse
     import torch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 EdgeType = tuple[str, str, str]
 """The source's type, the relation and the target's type."""

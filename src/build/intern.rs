@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use super::card::CardIntake;
 use super::code_cache::CodeCache;
-use super::run::{IdKind, Run, Usage};
+use super::run::{FILTERED, Run, Usage};
 use super::weights::WeightPacker;
 use crate::Result;
 use crate::device::{Device, Limits};
 use crate::gpu::ops::Numbering;
+use crate::graph::IdKind;
 use crate::graph::{Batch, Ids};
 use crate::memory::{Record, Spool, SpoolWriter};
 use crate::ops::{Counts, IdTable, Numbers, TextTable, with_vectors};
@@ -122,7 +123,8 @@ impl<'a> Interner<'a> {
     }
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
-        if batch.num_ids() > 0 {
+        let is_joined = self.plan.schema.joined(batch.table).is_some();
+        if batch.num_ids() > 0 || is_joined {
             self.make_room_on_card(batch)?;
             let missed = batch.coded.as_ref().map(|coded| self.codes.look_up(coded));
             let ids = missed.as_ref().unwrap_or(&batch.ids);
@@ -136,15 +138,30 @@ impl<'a> Interner<'a> {
             self.intern(&mut run, ids, batch)?;
             if batch.declares.is_none() {
                 self.store_edges(batch)?;
-            } else if self.plan.schema.joined(batch.table).is_some() {
-                self.edges.extend(&self.locals)?;
-                self.table_rows[batch.table] += self.locals.len() as u64;
+            } else if is_joined {
+                self.store_node_rows(batch)?;
             }
             self.open = Some(run);
         }
-        self.table_rows[batch.table] += batch.num_rows;
-        self.rows_read += batch.num_rows;
+        if batch.declares.is_none() {
+            self.table_rows[batch.table] += batch.num_rows;
+            self.rows_read += batch.num_rows;
+        }
         Ok(())
+    }
+
+    /// Every row of a table of nodes keeps its place, since its features are found by that.
+    fn store_node_rows(&mut self, batch: &Batch) -> Result<()> {
+        let rows = self.locals.len().max(batch.num_rows as usize);
+        self.table_rows[batch.table] += rows as u64;
+        if rows == self.locals.len() {
+            return self.edges.extend(&self.locals);
+        }
+        let mut named = batch.rows.iter().zip(&self.locals).peekable();
+        (0..rows as u32).try_for_each(|row| {
+            self.edges
+                .push(named.next_if(|&(&at, _)| at == row).map_or(FILTERED, |(_, &local)| local))
+        })
     }
 
     /// The runs in input order, and how many rows of each table they cover.

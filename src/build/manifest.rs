@@ -4,7 +4,7 @@ use super::exchange::EdgeCounts;
 use super::features::Joined;
 use super::write::Written;
 use crate::Result;
-use crate::plan::Layout;
+use crate::plan::{Layout, Remembered};
 use crate::store::{Accounting, FORMAT_VERSION, Manifest, Options, Part};
 use crate::worker::Worker;
 
@@ -47,10 +47,14 @@ pub fn describe(worker: &mut Worker, written: &Written, joined: Joined) -> Resul
         node_tables: joined.tables,
         steps: Vec::new(),
         options: Options::of(plan),
+        input: Remembered { masks: joined.masks, ..plan.schema.remembered.clone() },
+        keys: Default::default(),
+        removed_nodes: 0,
         update: None,
         accounting: Accounting {
             rows_read: totals.rows_read,
             rows_rejected: totals.rows_rejected,
+            rows_filtered: totals.rows_filtered,
             edges_mirrored: totals.edges_mirrored,
             edges_reversed: total(|counts| counts.reversed),
             self_loops_dropped: total(|counts| counts.dropped),

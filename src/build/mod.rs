@@ -6,19 +6,17 @@
 mod card;
 mod code_cache;
 mod cuts;
-pub mod edge_features;
 pub mod edge_types;
 pub mod exchange;
-pub mod feature_writer;
 pub mod features;
 pub mod intern;
 mod locality;
 pub mod lookup;
 pub mod manifest;
 pub mod node_key;
-mod node_table;
 pub mod nodes;
 pub mod number;
+mod pair_hashes;
 pub mod place;
 pub mod read;
 mod requests;
@@ -58,14 +56,15 @@ pub fn run(worker: &mut Worker, folder: &Path) -> Result<Summary> {
     let sources = &worker.plan.sources;
     let run =
         run_record::gather(worker, sources.columns(), [sources.warnings(), warnings].concat())?;
-    Ok(Summary { manifest, run })
+    Ok(Summary { manifest, run, is_repeat: false })
 }
 
 /// Makes all of the graph but its manifest, and returns that with the warnings that only the whole
 /// input showed.
 pub fn write_graph(worker: &mut Worker, folder: &Path) -> Result<(Manifest, Vec<String>)> {
     let mut reached = resume(worker)?;
-    let on_one_card = card::serves_all_workers(worker)?;
+    // The rows of duplicates are listed on the host.
+    let on_one_card = card::serves_all_workers(worker)? && !worker.plan.aggregates();
     // Placing the nodes reads the edges on the host.
     let keeps_edges = on_one_card && !place::is_needed(worker.plan);
     let exchange = if on_one_card { card::exchange } else { exchange::exchange };

@@ -3,7 +3,7 @@
 //! A key is the node's part (unless parts are ranges of the order), its type (if there are several), its rank (for
 //! any order but the sorted one) and its id. Numbers are big-endian, with the sign bit flipped.
 
-use super::run::IdKind;
+use crate::graph::IdKind;
 use crate::graph::{Id, IdType};
 use crate::plan::{Order, Partition, Plan};
 
@@ -14,22 +14,6 @@ pub struct KeyLayout {
     part_bytes: usize,
     type_bytes: usize,
     rank_bytes: usize,
-}
-
-/// The type that holds ids of all these kinds.
-pub fn id_type(kinds: &[IdKind]) -> IdType {
-    match [IdKind::Text, IdKind::Huge, IdKind::Negative].map(|kind| kinds.contains(&kind)) {
-        [false, false, _] => IdType::Int64,
-        [false, true, false] => IdType::Uint64,
-        _ => IdType::String,
-    }
-}
-
-impl IdKind {
-    /// The type that a run of this kind holds its ids as.
-    pub fn id_type(self) -> IdType {
-        id_type(&[self])
-    }
 }
 
 /// The stored form of a run's `id` in a graph of `id_type`: an integer may have to become text.
@@ -62,7 +46,9 @@ impl KeyLayout {
 
     /// The layout with a rank, if `order` needs one.
     pub fn ranked(self, order: Order) -> Option<Self> {
-        (order != Order::Sorted).then_some(KeyLayout { rank_bytes: size_of::<u64>(), ..self })
+        let is_sorted =
+            order == Order::Sorted || (order == Order::Natural && self.id_type != IdType::String);
+        (!is_sorted).then_some(KeyLayout { rank_bytes: size_of::<u64>(), ..self })
     }
 
     /// The layout of keys that have had a part put before them.

@@ -9,14 +9,17 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::node_key::{KeyLayout, id_type};
+use super::node_key::KeyLayout;
 use super::nodes::{NO_NODE, Nodes};
 use super::read::{JoinedRows, Shard};
 use super::requests::{Request, Requests};
 use super::run::Run;
 use super::{cuts, place};
 use crate::Result;
+use crate::formats::parse_integer;
+use crate::graph::id_type;
 use crate::graph::{Direction, Id, owner, starts};
+use crate::graph::{IdKind, IdType};
 use crate::memory::{Pages, Spool};
 use crate::plan::{JoinedTable, Order, Partition, Schema, Unmatched};
 use crate::runtime::{Runtime, Shares, Unsorted};
@@ -111,12 +114,23 @@ fn resolve(
 }
 
 /// Puts into each request's key its node's rank, which takes all the node's requests to know.
-fn rank(worker: &Worker, sorted: Requests, layout: KeyLayout) -> Result<Unsorted<Request>> {
+fn rank(worker: &mut Worker, sorted: Requests, layout: KeyLayout) -> Result<Unsorted<Request>> {
+    let id_types = match worker.plan.graph.order {
+        Order::Natural => own_id_types(worker, sorted.clone(), layout)?,
+        _ => Vec::new(),
+    };
     let mut ranked = Unsorted::new(&worker.runtime);
     let mut ranked_key = Vec::new();
     sorted.for_each_node(&worker.runtime, |key, requests| {
         let rank = match worker.plan.graph.order {
             Order::Degree => !requests.iter().map(|request| u64::from(request.rows)).sum::<u64>(),
+            Order::Natural => {
+                match (id_types[layout.group(key).1], parse_integer(layout.id(key, &mut [0; 8]))) {
+                    (IdType::Int64, Some(value)) => (value - i128::from(i64::MIN)) as u64,
+                    (IdType::Uint64, Some(value)) => value as u64,
+                    _ => 0,
+                }
+            }
             Order::FirstSeen | Order::Sorted => {
                 let counts = |request: &&Request| {
                     worker.plan.first_seen_in.is_none_or(|table| table == request.table as usize)
@@ -128,6 +142,25 @@ fn rank(worker: &Worker, sorted: Requests, layout: KeyLayout) -> Result<Unsorted
         requests.iter().try_for_each(|&request| ranked.push(&ranked_key, request))
     })?;
     Ok(ranked)
+}
+
+/// The type that each node type's ids would have by themselves, in a graph whose ids are text.
+fn own_id_types(worker: &mut Worker, sorted: Requests, layout: KeyLayout) -> Result<Vec<IdType>> {
+    let schema = &worker.plan.schema;
+    let mut kinds = vec![Vec::new(); schema.num_node_types()];
+    sorted.for_each_node(&worker.runtime, |key, requests| {
+        if is_node(schema, requests) {
+            IdKind::note(
+                parse_integer(layout.id(key, &mut [0; 8])),
+                &mut kinds[layout.group(key).1],
+            );
+        }
+        Ok(())
+    })?;
+    let all = worker.runtime.gather(&kinds)?;
+    Ok((0..kinds.len())
+        .map(|at| id_type(&Vec::from_iter(all.iter().flat_map(|kinds| kinds[at].clone()))))
+        .collect())
 }
 
 /// Counts off the nodes that this worker owns. Also returns each request's slot, paired with its
@@ -236,9 +269,9 @@ fn list_nodes(worker: &Worker, shard: &mut Shard, unmatched: &[u64]) -> Result<(
         let mut listed = Spool::default();
         for run in shard.runs.iter().filter(|run| run.table == table) {
             let numbers = run.node_numbers()?;
-            listed.append(
-                run.edges.clone().map(&worker.runtime.scratch, |local| numbers[local as usize])?,
-            );
+            listed.append(run.edges.clone().map(&worker.runtime.scratch, |local| {
+                numbers.get(local as usize).copied().unwrap_or(NO_NODE)
+            })?);
         }
         shard.input.listed.push(JoinedRows { numbers: listed, unmatched: unmatched[table] });
     }

@@ -3,8 +3,8 @@
 //! Those first numbers are provisional: they run through one part, by type and then in the job's
 //! order. Once each node has its part, all are numbered again.
 
+use super::features::Join;
 use super::locality;
-use super::node_table::Join;
 use super::nodes::Nodes;
 use super::read::Shard;
 use crate::graph::scale;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edge_types::EdgeTypes;
 use super::intern::Interner;
+use super::pair_hashes::PairHashes;
 use super::run::Run;
 use crate::formats::{Position, Reading, Rejected, Relations, Share, Tally, Totals};
 use crate::graph::Batch;
@@ -43,6 +44,10 @@ pub struct InputFacts {
     /// This worker's lines of the list of rejected rows.
     #[serde(skip)]
     pub rejected: Spool<u8>,
+    /// For edges that are drawn into masks by their ends: each one's row among this worker's, and a
+    /// hash of those.
+    #[serde(skip)]
+    pub pairs: Spool<[u64; 2]>,
 }
 
 /// The nodes that a worker's rows of one table name.
@@ -65,7 +70,7 @@ impl InputFacts {
         self.listed
             .iter_mut()
             .map(|listed| &mut listed.numbers.pages)
-            .chain([&mut self.rejected.pages])
+            .chain([&mut self.rejected.pages, &mut self.pairs.pages])
     }
 }
 
@@ -211,6 +216,7 @@ fn read_share(
     let mut sink = Intern {
         interner,
         rejected: worker.runtime.writer(),
+        pairs: PairHashes::new(worker.plan, &worker.runtime),
         files: None,
         sources,
         runtime: worker.runtime.reborrow(),
@@ -230,7 +236,11 @@ fn read_share(
     let (runs, rows) = sink.interner.finish()?;
     let shard = Shard {
         runs,
-        input: InputFacts { rejected: sink.rejected.finish()?, ..InputFacts::default() },
+        input: InputFacts {
+            rejected: sink.rejected.finish()?,
+            pairs: sink.pairs.finish()?,
+            ..InputFacts::default()
+        },
     };
     let relations = std::mem::take(&mut outcome.tally.relations);
     let report = ShareReport { start: outcome.start, end, rows, tally: outcome.tally };
@@ -241,6 +251,7 @@ fn read_share(
 struct Intern<'a> {
     interner: Interner<'a>,
     rejected: SpoolWriter<u8>,
+    pairs: PairHashes,
     sources: &'a crate::formats::Sources,
     /// The inputs' names, once a row has been rejected.
     files: Option<Vec<String>>,
@@ -266,11 +277,12 @@ impl Reading for Intern<'_> {
         }
         self.bytes_read += bytes;
         self.meter.show(self.bytes_read, self.share_bytes);
+        self.pairs.push(batch)?;
         self.interner.push(batch)
     }
 
     fn takes_codes(&self) -> bool {
-        self.interner.takes_codes()
+        self.interner.takes_codes() && !self.pairs.is_wanted()
     }
 
     fn reject(&mut self, Rejected { file, line, cause }: Rejected) -> Result<()> {

@@ -11,12 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::weights::WeightPacker;
 use crate::Result;
 use crate::gpu::CudaSlice;
-use crate::graph::IdType;
+use crate::graph::IdKind;
 use crate::memory::Record;
 use crate::memory::Spool;
 use crate::memory::SpoolReader;
 use crate::ops::UNUSED;
 use crate::plan::Plan;
+
+/// In place of the local number of a row of nodes that `where` left out.
+pub const FILTERED: u32 = u32::MAX;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
@@ -103,27 +106,6 @@ impl RunReader {
     #[inline]
     pub fn relation(&self, index: usize) -> usize {
         self.relations.get(index).map_or(0, |&relation| relation.into())
-    }
-}
-
-/// What a run's ids are like. Negative and huge integers cannot share a 64-bit type.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum IdKind {
-    /// All fit both `i64` and `u64`.
-    Natural,
-    Negative,
-    Huge,
-    Text,
-}
-
-impl IdKind {
-    /// The kind that covers every id of a type.
-    pub fn of(id_type: IdType) -> IdKind {
-        match id_type {
-            IdType::Int64 => IdKind::Negative,
-            IdType::Uint64 => IdKind::Huge,
-            IdType::String => IdKind::Text,
-        }
     }
 }
 

@@ -5,11 +5,13 @@
 //! and for one edge with more duplicates than fit, which are merged as they stream by.
 
 use super::exchange::Bucket;
+use super::features::DUPLICATE;
 use super::slab::Slab;
 use super::weights::WeightPacker;
 use crate::Result;
 use crate::graph::{Bucketed, Coalesced, Edges, Merge};
 use crate::memory::SpoolReader;
+use crate::memory::SpoolWriter;
 use crate::ops::{Coalescer, group};
 use crate::plan::Plan;
 use crate::runtime::{KeyRange, Runtime};
@@ -167,6 +169,19 @@ impl BucketSorter {
 impl Bucket {
     fn readers(self) -> Columns {
         (self.keys.reader(), self.weights.reader(), self.edge_ids.reader())
+    }
+
+    /// Appends its edges' ids in sorted order, with a mark on each that repeats an edge.
+    pub fn list_rows(&self, runtime: &Runtime, out: &mut SpoolWriter<u64>) -> Result<()> {
+        let mut keys = runtime.rows(self.keys.clone());
+        let mut rows = runtime.writer();
+        self.edge_ids.clone().for_each(|id| rows.push([keys.next()?.map_or(0, |&key| key), id]))?;
+        let mut rows = runtime.sort(rows.finish()?);
+        let mut last = None;
+        while let Some(&[key, id]) = rows.next()? {
+            out.push(if last.replace(key) == Some(key) { id | DUPLICATE } else { id })?;
+        }
+        Ok(())
     }
 
     fn key_range(&self, runtime: &Runtime) -> Result<KeyRange> {

@@ -9,17 +9,18 @@ use std::sync::Arc;
 use std::thread;
 
 use super::card::HeldBucket;
-use super::edge_features::SortedIds;
 use super::edge_types::type_bits;
 use super::exchange::{Bucket, EdgeCounts, Exchanged, Matrix};
+use super::features::{DUPLICATE, SortedIds};
 use super::nodes::Nodes;
 use super::read::InputFacts;
-use super::slab::{Piece, Slab};
+use super::slab::Slab;
 use super::sort::BucketSorter;
 use super::writer::Writer;
 use crate::graph::Direction;
 use crate::memory::Spool;
 use crate::ops::Buckets;
+use crate::runtime::{Rows, Runtime};
 use crate::store::{
     Arrays, FileWriter, Files, GROUP_ROWS, IndexType, NODES_FILE, NodeFile, Options, REJECTED_FILE,
     npy_header, part_folder,
@@ -112,6 +113,7 @@ fn sort_matrix<'a, 'w: 'a>(
             &mut by_type,
             &worker.runtime.scratch,
         );
+        let mut members = worker.runtime.writer();
         for bucket in owned {
             let on_host = match &matrix.held {
                 Some(held) => match held.sort(worker, &buckets, bucket, &mut slab)? {
@@ -124,6 +126,9 @@ fn sort_matrix<'a, 'w: 'a>(
                 None => std::mem::take(&mut matrix.buckets[bucket]),
             };
             *done += on_host.len();
+            if worker.plan.aggregates() {
+                on_host.list_rows(&worker.runtime, &mut members)?;
+            }
             sorter.sort(worker, on_host, first_row(bucket), &mut slab)?;
             worker.meter(Stage::Sort).show(*done, *total);
         }
@@ -146,12 +151,15 @@ fn sort_matrix<'a, 'w: 'a>(
             .map(|part| (part, nodes.part_rows(part).count() as u64, part_edges[part]))
             .collect();
         if worker.plan.schema.has_edge_features() {
-            let kept = |(piece, &before): (&Piece, _)| SortedIds {
-                part: piece.part,
-                before,
-                ids: piece.edge_ids(),
-            };
-            ids.extend(pieces.iter().zip(&places).map(kept));
+            let mut members = worker.runtime.rows(members.finish()?);
+            for (piece, &before) in pieces.iter().zip(&places) {
+                let own = if worker.plan.aggregates() {
+                    take_edges(&worker.runtime, &mut members, piece.edges)?
+                } else {
+                    piece.edge_ids()
+                };
+                ids.push(SortedIds { part: piece.part, before, ids: own });
+            }
         }
         writer.submit(move || {
             // A part's header goes just before its last piece, so that neither waits for long.
@@ -172,6 +180,16 @@ fn sort_matrix<'a, 'w: 'a>(
         })?;
     }
     Ok(SortedMatrix { part_edges, by_type, ids })
+}
+
+/// The ids of the next so many `edges`, each with those of its duplicates.
+fn take_edges(runtime: &Runtime, ids: &mut Rows<u64>, mut edges: u64) -> Result<Spool<u64>> {
+    let mut taken = runtime.writer();
+    while let Some(&id) = ids.next_if(|id| id >= DUPLICATE || edges > 0)? {
+        edges -= u64::from(id < DUPLICATE);
+        taken.push(id)?;
+    }
+    taken.finish()
 }
 
 /// Those of a part's arrays, which hold their lengths.

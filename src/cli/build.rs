@@ -8,11 +8,14 @@ use bytesize::ByteSize;
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::flags::{JobFlags, PlaceFlags};
+use super::flags::{JobFlags, PlaceFlags, VariableFlags};
+use super::outcome::Outcome;
 use super::progress::Reporter;
-use super::{dry_run, print, print_outcome, text};
+use super::{dry_run, text};
+use crate::Config;
 use crate::error::IoContext;
 use crate::{Input, Job, Result, Runner, Summary};
+use serde_json::json;
 
 #[derive(Args)]
 pub struct Build {
@@ -36,12 +39,14 @@ pub struct Run {
     #[arg(value_name = "JOB.toml")]
     file: PathBuf,
     #[command(flatten)]
+    set: VariableFlags,
+    #[command(flatten)]
     overrides: Build,
 }
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        self.overrides.execute_over(Job::from_file(&self.file)?)
+        self.overrides.execute_over(Job::from_file_with(&self.file, &self.set.variables())?)
     }
 }
 
@@ -58,16 +63,23 @@ impl Build {
         let config = self.place.config()?;
         if self.print_job {
             job.expanded()?.check_options()?;
-            return print(&job.to_toml()?);
+            return Outcome { text: job.to_toml()?, json: json!(job) }.answer();
         } else if self.dry_run {
-            return print(&dry_run::describe(&job, &config)?);
+            return dry_run::describe(&job, &config)?.answer();
         }
         let summary = with_progress(|runner| runner.run(&job, &config))?;
-        if Runner::new().place(&config)?.0.rank() == 0 {
-            print_outcome(&describe(&summary, &job));
+        if is_first_rank(&config)? {
+            let output = job.output.path.as_ref().map(|path| path.display().to_string());
+            let more = json!({ "output": output, "run": summary.run });
+            Outcome::of_graph(describe(&summary, &job), &summary.manifest, more).announce();
         }
         Ok(())
     }
+}
+
+/// Whether this process is the one that prints.
+pub fn is_first_rank(config: &Config) -> Result<bool> {
+    Ok(Runner::new().place(config)?.0.rank() == 0)
 }
 
 /// Does `work` with a [`runner`] that shows its progress.
@@ -92,7 +104,7 @@ pub fn runner() -> Result<Runner> {
         .program(std::env::current_exe().cannot("find", "this program")?))
 }
 
-fn describe(Summary { manifest, run }: &Summary, job: &Job) -> String {
+fn describe(Summary { manifest, run, .. }: &Summary, job: &Job) -> String {
     let fallback = run.device_fallback.as_ref().map_or(String::new(), |why| format!(" ({why})"));
     let processes = if run.processes > 1 {
         format!(" in each of {} processes", run.processes)

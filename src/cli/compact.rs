@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::Args;
 
-use super::build::with_progress;
+use serde_json::json;
+
+use super::build::{is_first_rank, with_progress};
 use super::flags::PlaceFlags;
-use super::{print_outcome, text};
-use crate::{Result, Runner};
+use super::outcome::Outcome;
+use super::text;
+use crate::Result;
 
 #[derive(Args)]
 pub struct Compact {
@@ -27,23 +30,28 @@ pub struct Compact {
 impl Compact {
     pub fn execute(self) -> Result<()> {
         let config = self.place.config()?;
-        let is_first = Runner::new().place(&config)?.0.rank() == 0;
         with_progress(|runner| {
-            if self.renumber {
-                let manifest = runner.renumber_once(&self.dir, &config)?;
-                let map = self.dir.join(manifest.new_numbers().unwrap_or_default());
-                let fields =
-                    [("graph", text::size_of_graph(&manifest)), ("map", map.display().to_string())];
-                if is_first {
-                    print_outcome(&text::fields(&fields));
-                }
+            let renumbered =
+                self.renumber.then(|| runner.renumber_once(&self.dir, &config)).transpose()?;
+            if !is_first_rank(&config)? {
+                return Ok(());
             }
-            if is_first {
-                let dropped = runner.compact(&self.dir, self.keep, &config)?;
-                let generations = text::count(dropped.generations, "generation");
-                let freed = format!("{generations}, which freed {}", ByteSize(dropped.bytes));
-                print_outcome(&text::fields(&[("dropped", freed)]));
-            }
+            let map = renumbered.as_ref().map(|it| {
+                self.dir.join(it.new_numbers().unwrap_or_default()).display().to_string()
+            });
+            let dropped = runner.compact(&self.dir, self.keep, &config)?;
+            let freed = format!(
+                "{}, which freed {}",
+                text::count(dropped.generations, "generation"),
+                ByteSize(dropped.bytes)
+            );
+            let mut fields = Vec::from_iter(
+                renumbered.iter().map(|manifest| ("graph", text::size_of_graph(manifest))),
+            );
+            fields.extend(map.clone().map(|map| ("map", map)));
+            let text = text::fields(&fields) + &text::fields(&[("dropped", freed)]);
+            let json = json!({ "map": map, "generations_dropped": dropped.generations, "bytes_freed": dropped.bytes });
+            Outcome { text, json }.announce();
             Ok(())
         })
     }

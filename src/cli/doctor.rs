@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 
-use super::{print, text};
+use super::outcome::Outcome;
 use crate::cluster::{Machine, Placement};
 use crate::store::FORMAT_VERSION;
 use crate::{Config, Result, Runner, gpu};
@@ -31,13 +31,13 @@ pub fn execute() -> Result<()> {
             },
         ),
     ];
-    fields.extend(environment.binding_warning().map(|warning| ("", warning)));
+    fields.extend(environment.binding_warning().map(|warning| ("warning", warning)));
     match gpu::describe() {
         Ok(gpus) => fields.extend(gpus.into_iter().map(|gpu| ("gpu", gpu))),
         Err(why) => {
             fields.push(("gpu", format!("none usable: {why}")));
-            fields.extend(why.help().map(|help| ("", help)));
+            fields.extend(why.help().map(|help| ("help", help)));
         }
     }
-    print(&text::fields(&fields))
+    Outcome::of_fields(&fields).answer()
 }

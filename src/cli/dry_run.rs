@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 
+use super::outcome::Outcome;
 use super::{note, text};
 use crate::cluster::{CancelToken, Seat};
 use crate::engine::{Resources, copy_pipes, rehearse, spill_folder};
@@ -18,7 +19,7 @@ use crate::{Config, Error, Job, Result, Runner};
 
 const ROWS_SHOWN: usize = 5;
 
-pub fn describe(job: &Job, config: &Config) -> Result<String> {
+pub fn describe(job: &Job, config: &Config) -> Result<Outcome> {
     let mut job = job.expanded()?;
     let output =
         job.output.path.as_ref().map_or("not named yet".into(), |path| path.display().to_string());
@@ -62,7 +63,12 @@ pub fn describe(job: &Job, config: &Config) -> Result<String> {
     let device = Vec::from_iter(names).join(", ");
     fields.push(("workers", format!("{} x {workers} on {device}{fallback}", seat.processes)));
     let rows = program.build().map(|plan| first_rows(plan, &room)).transpose()?;
-    Ok(text::fields(&fields) + &rows.map_or(String::new(), |rows| format!("\nfirst rows\n{rows}")))
+    let mut outcome = Outcome::of_fields(&fields);
+    if let Some(rows) = rows {
+        outcome.text += &format!("\nfirst rows\n{rows}");
+        outcome.json["first_rows"] = rows.lines().map(str::trim).collect();
+    }
+    Ok(outcome)
 }
 
 /// What building the first graph takes.
@@ -143,16 +149,27 @@ fn build(
     ];
     let types = plan.schema.edge_tables.iter().filter_map(|table| table.edge_type.as_ref());
     fields.extend(types.map(|edge_type| ("type", edge_type.to_string())));
-    fields.extend(plan.schema.features().flat_map(|files| &files.fields).map(|field| {
-        let values = if field.is_label {
-            "labels".into()
-        } else if field.is_time {
-            "times".into()
-        } else {
-            format!("{} x {}", field.len(), field.dtype)
-        };
-        ("feature", format!("{}: {values}, {} a row", field.name, ByteSize(field.bytes() as u64)))
-    }));
+    fields.extend(
+        plan.schema
+            .features()
+            .flat_map(|files| &files.fields)
+            .filter(|it| it.is_stored() || it.is_split())
+            .map(|field| {
+                let values = if let Some(transform) = field.coding.transform {
+                    text::name(transform)
+                } else if field.is_label {
+                    "labels".into()
+                } else if field.is_time {
+                    "times".into()
+                } else {
+                    format!("{} x {}", field.len(), field.dtype)
+                };
+                (
+                    "feature",
+                    format!("{}: {values}, {} a row", field.name, ByteSize(field.bytes() as u64)),
+                )
+            }),
+    );
     fields
 }
 

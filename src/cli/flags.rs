@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::Result;
 use crate::graph::Column;
 use crate::job::Job;
 use crate::plan::{Balance, Config, Duplicates, Layout, NodeTable, Order, Partition};
 use crate::steps::catalog::Repartition;
+use crate::{Condition, Fill, Missing, Repeated, Result, Stored, Unmatched, Variables};
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -23,6 +23,77 @@ pub struct PlaceFlags {
 impl PlaceFlags {
     pub fn config(self) -> Result<Config> {
         Ok(self.config.or(self.config_file.map(Config::from_file).transpose()?.unwrap_or_default()))
+    }
+}
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct VariableFlags {
+    /// Give ${NAME} a value in the file
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    set: Vec<(String, String)>,
+}
+
+impl VariableFlags {
+    pub fn variables(self) -> Variables {
+        self.set.into_iter().collect()
+    }
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected a name, `=` and a value")
+}
+
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct NodeFlags {
+    /// A table of node features: an id, and a feature in each other column
+    #[arg(long, value_name = "FILE", help_heading = "Features")]
+    node_table: Vec<PathBuf>,
+    /// Its column of ids (default: one with a name like `id`)
+    #[arg(long, value_name = "COLUMN", requires = "node_table", help_heading = "Features")]
+    node_id: Option<Column>,
+    /// The nodes' type, in a graph of several
+    #[arg(long, value_name = "TYPE", help_heading = "Features")]
+    pub node_type: Option<String>,
+    /// Read only those of its rows that this holds of
+    #[arg(long, value_name = "SQL", requires = "node_table", help_heading = "Features")]
+    node_where: Option<Condition>,
+    /// Its column that says train, val or test
+    #[arg(long, value_name = "COLUMN", requires = "node_table", help_heading = "Features")]
+    split: Option<Column>,
+    /// What becomes of a node without a row, and of an empty value (default: fail)
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Features")]
+    pub missing: Option<Missing>,
+    /// What becomes of a row whose id is in no edge (default: keep)
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Features")]
+    unmatched: Option<Unmatched>,
+    /// What becomes of several rows with one id (default: fail)
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Features")]
+    repeated: Option<Repeated>,
+    /// Whether a built graph's nodes keep their features, or take the table's (default: keep)
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Features")]
+    stored: Option<Stored>,
+}
+
+impl NodeFlags {
+    /// Adds its tables to some others, and sets its rules in them all.
+    pub fn apply(&self, tables: &mut Vec<NodeTable>) {
+        tables.extend(self.node_table.iter().map(|path| NodeTable {
+            id: self.node_id.clone(),
+            node_type: self.node_type.clone(),
+            filter: self.node_where.clone(),
+            split: self.split.clone(),
+            ..NodeTable::new([path])
+        }));
+        for table in tables {
+            table.missing = self.missing.unwrap_or(table.missing);
+            table.unmatched = self.unmatched.unwrap_or(table.unmatched);
+            table.repeated = self.repeated.unwrap_or(table.repeated);
+            table.stored = self.stored.unwrap_or(table.stored);
+        }
     }
 }
 
@@ -67,12 +138,11 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Output")]
     overwrite: bool,
 
-    /// A table of node features: an id, and a feature in each other column
-    #[arg(long, value_name = "FILE", help_heading = "Graph")]
-    node_table: Vec<PathBuf>,
-    /// Its column of ids (default: one with a name like `id`)
-    #[arg(long, value_name = "COLUMN", requires = "node_table", help_heading = "Graph")]
-    node_id: Option<Column>,
+    #[command(flatten)]
+    tables: NodeFlags,
+    /// Take the encodings and classes of a built graph, and fit none anew
+    #[arg(long, value_name = "DIR", help_heading = "Features")]
+    fitted_from: Option<PathBuf>,
     /// Add the reverse of every edge but self loops, before duplicates merge
     #[arg(long, help_heading = "Graph")]
     undirected: bool,
@@ -91,7 +161,9 @@ pub struct JobFlags {
 }
 
 impl JobFlags {
-    pub fn apply(mut self, Job { from, graph, output, nodes, steps, exports, .. }: &mut Job) {
+    pub fn apply(mut self, job: &mut Job) {
+        let Job { from, fitted_from, input, edges, graph, output, nodes, steps, exports, .. } = job;
+        *fitted_from = self.fitted_from.or(fitted_from.take());
         *from = self.from.or(from.take());
         if from.is_some() {
             // A built graph has its parts already, so flags for them are a step.
@@ -107,11 +179,13 @@ impl JobFlags {
             steps.splice(..0, (step != Repartition::default()).then(|| step.into()));
         }
         exports.iter_mut().for_each(|export| export.overwrite |= self.overwrite);
-        nodes.extend(
-            self.node_table
-                .into_iter()
-                .map(|path| NodeTable { id: self.node_id.clone(), ..NodeTable::new([path]) }),
-        );
+        self.tables.apply(nodes);
+        let of_edges = edges.iter_mut().chain([input]).flat_map(|table| &mut table.features);
+        for feature in
+            of_edges.filter(|it| self.tables.missing == Some(Missing::Zero) && it.join.is_empty())
+        {
+            feature.missing.get_or_insert(Fill::Zero);
+        }
         if self.partition.is_some() || self.assignment.is_some() {
             (output.partition, output.assignment) =
                 (self.partition.unwrap_or_default(), self.assignment);

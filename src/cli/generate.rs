@@ -75,7 +75,9 @@ impl Generate {
                 .and_then(|out| rmat.write(out, delimiter))
                 .cannot("write", path);
         }
-        runner()?.write_file(path, rmat.overwrite, |out| rmat.write(out, delimiter))
+        runner()?.write_file(path, rmat.overwrite, |out| rmat.write(out, delimiter))?;
+        super::outcome::Outcome::announce_file(path);
+        Ok(())
     }
 }
 

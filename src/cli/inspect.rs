@@ -1,5 +1,6 @@
 //! `inspect`: a graph's counts, degrees, balance and cut.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -8,7 +9,9 @@ use clap::Args;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::{print, text};
+use super::outcome::Outcome;
+use super::text;
+use crate::store::KeptGeneration;
 use crate::store::{Options, Statistics};
 use crate::{Accounting, EdgeType, Graph, IdType, Manifest, Result, StoredFeature, WeightType};
 
@@ -16,9 +19,6 @@ use crate::{Accounting, EdgeType, Graph, IdType, Manifest, Result, StoredFeature
 pub struct Inspect {
     /// The graph's folder
     dir: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
 }
 
 #[derive(Serialize)]
@@ -33,6 +33,9 @@ struct Report<'a> {
     features: &'a [StoredFeature],
     options: &'a Options,
     accounting: &'a Accounting,
+    generations: Vec<KeptGeneration>,
+    keys: &'a BTreeMap<String, u64>,
+    removed_nodes: u64,
     #[serde(flatten)]
     statistics: Statistics,
 }
@@ -42,9 +45,8 @@ impl Inspect {
         let graph = Graph::open(self.dir)?;
         let manifest = graph.manifest();
         let statistics = graph.statistics()?;
-        if !self.json {
-            return print(&describe(manifest, &statistics));
-        }
+        let generations = graph.generations()?;
+        let text = describe(manifest, &statistics) + &describe_generations(manifest, &generations);
         let &Manifest {
             num_nodes,
             num_edges,
@@ -54,22 +56,52 @@ impl Inspect {
             ref accounting,
             ..
         } = manifest;
-        print(&format!(
-            "{:#}\n",
-            serde_json::json!(Report {
-                num_nodes,
-                num_edges,
-                id_type,
-                weight_type,
-                node_types: &manifest.node_types,
-                edge_types: &manifest.edge_types,
-                edges_by_type: &manifest.edges_by_type,
-                features: &manifest.features,
-                options,
-                accounting,
-                statistics
-            })
-        ))
+        let json = serde_json::json!(Report {
+            generations,
+            keys: &manifest.keys,
+            removed_nodes: manifest.removed_nodes,
+            num_nodes,
+            num_edges,
+            id_type,
+            weight_type,
+            node_types: &manifest.node_types,
+            edge_types: &manifest.edge_types,
+            edges_by_type: &manifest.edges_by_type,
+            features: &manifest.features,
+            options,
+            accounting,
+            statistics
+        });
+        Outcome { text, json }.answer()
+    }
+}
+
+/// Those that are stored, and the keys of those that have been dropped.
+fn describe_generations(manifest: &Manifest, kept: &[KeptGeneration]) -> String {
+    let is_dropped = |key: &String| kept.iter().all(|it| it.update.key.as_ref() != Some(key));
+    let mut dropped = Vec::from_iter(manifest.keys.iter().filter(|(key, _)| is_dropped(key)));
+    dropped.sort_by_key(|&(_, generation)| generation);
+    let mut lines =
+        Vec::from_iter(dropped.iter().map(|(key, made)| {
+            ("generation", format!("{made} (key {key}): dropped, and still held"))
+        }));
+    for KeptGeneration { num_nodes, num_edges, update } in kept {
+        let [nodes, edges] = [text::count(*num_nodes, "node"), text::count(*num_edges, "edge")];
+        let [added, removed] = [update.edges_added, update.edges_removed].map(HumanCount);
+        let changes = if update.generation > 0 {
+            format!("; edges added: {added}, removed: {removed}")
+        } else {
+            String::new()
+        };
+        lines.push((
+            "generation",
+            format!("{}: {nodes} and {edges}{changes}", text::generation(update)),
+        ));
+    }
+    if manifest.generation() > 0 || lines.len() > 1 {
+        format!("\n{}", text::fields(&lines))
+    } else {
+        String::new()
     }
 }
 

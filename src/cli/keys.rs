@@ -26,6 +26,8 @@ const READING: &str = "Reading";
 const WHERE: &str = "Where to run";
 const NONE: Option<&str> = None;
 
+use crate::{Condition, EdgeType, Stored};
+
 /// Gives clap the words of each [`Choice`].
 macro_rules! choices {
     ($($choice:ty),*) => {$(
@@ -58,7 +60,7 @@ choices!(
     ExportFormat
 );
 choices!(Layout, Missing, NpyEdges, Order, Partition, Reduce, Repeated, Sampler, Unmapped);
-choices!(Format, Unmatched, WeightType);
+choices!(Format, Stored, Unmatched, WeightType);
 
 macro_rules! parser {
     ($value:ty) => {
@@ -114,6 +116,8 @@ flags! {
     src: Column => value_name("COLUMN"),
     dst: Column => value_name("COLUMN"),
     relation: Column => value_name("COLUMN"),
+    edge_type: EdgeType => long("type").value_name("SRC:RELATION:DST"),
+    filter: Condition => long("where").value_name("SQL").allow_hyphen_values(true),
     features: Feature => long("edge-features").value_name("COLUMN,...").action(ArgAction::Append).value_delimiter(','),
     weight: Column => value_name("COLUMN"),
     no_weights: bool => conflicts_with_all(["weight", "weight_type"]),
@@ -157,6 +161,7 @@ flags! {
     graphbolt_only: bool,
     no_weights: bool,
     labels: String => value_name("FEATURE"),
+    node_type: String => long("type").value_name("TYPE"),
     overwrite: bool,
 }
 
@@ -175,7 +180,11 @@ flags! {
 
 /// The flag for a `field` of the struct with this `schema`. One for a `bool` takes no value.
 fn flag(schema: &Schema, field: &'static str, parser: ValueParser) -> Arg {
-    let key = field.replace('_', "-");
+    let key = match field {
+        "filter" => "where".into(),
+        "edge_type" | "node_type" => "type".into(),
+        _ => field.replace('_', "-"),
+    };
     let about = schema.as_value()["properties"][&key]["description"].as_str().unwrap_or_default();
     let flag = Arg::new(field).help(as_help(about)).long(key);
     match parser.type_id() == ValueParser::bool().type_id() {

@@ -10,8 +10,10 @@ mod generate;
 pub(crate) mod host;
 mod inspect;
 mod keys;
+mod outcome;
 mod progress;
 mod report;
+mod rollback;
 mod text;
 mod update;
 
@@ -22,9 +24,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
+use self::outcome::{Outcome, Style};
 use crate::error::{IoContext, catch_panic};
 use crate::follow::Follow;
 use crate::{Error, Export, Graph, Job, Result};
+use serde_json::json;
 
 const STDOUT: &str = "standard output";
 
@@ -34,6 +38,8 @@ const STDOUT: &str = "standard output";
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    style: Style,
 }
 
 #[derive(Subcommand)]
@@ -55,6 +61,9 @@ enum Command {
     Dump {
         /// The graph's folder
         dir: PathBuf,
+        /// Put a ' before ids such as =1+1, so that a spreadsheet keeps them as text
+        #[arg(long)]
+        spreadsheet: bool,
     },
     /// Write a graph in another format, such as partitions that DGL trains on
     Export {
@@ -67,6 +76,8 @@ enum Command {
     },
     /// Remove and add edges in a graph; no node changes its number or its part
     Update(update::Update),
+    /// Undo a graph's last update, and forget its key
+    Rollback(rollback::Rollback),
     /// Apply a stream of changes, and print what each batch does to the graph as a line of JSON
     Follow {
         #[command(flatten)]
@@ -101,7 +112,9 @@ pub fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let arguments = examples::with_examples(Cli::command()).get_matches();
-    let Cli { command } = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
+    let Cli { command, style } =
+        Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
+    style.adopt();
     // Whoever closes the pipe of a command that only prints has seen enough. `follow` has more to do.
     let only_prints = !matches!(command, Command::Follow { .. });
     match catch_panic(|| execute(command)) {
@@ -119,7 +132,10 @@ pub fn main() -> ExitCode {
             ExitCode::from(
                 if matches!(
                     error,
-                    Error::Invalid { .. } | Error::JobFile { .. } | Error::BadStep { .. }
+                    Error::Invalid { .. }
+                        | Error::JobFile { .. }
+                        | Error::BadStep { .. }
+                        | Error::BadCondition { .. }
                 ) {
                     2
                 } else {
@@ -139,17 +155,28 @@ fn execute(command: Command) -> Result<ExitCode> {
         Command::Verify { dir } => {
             let graph = Graph::open(&dir)?;
             graph.verify()?;
-            print(&format!(
-                "{} is intact: {}\n",
-                dir.display(),
-                text::size_of_graph(graph.manifest())
-            ))?;
+            let text =
+                format!("{} is intact: {}\n", dir.display(), text::size_of_graph(graph.manifest()));
+            let outcome = Outcome::of_graph(text, graph.manifest(), json!({ "intact": true }));
+            if Style::present().quiet { outcome.announce() } else { outcome.answer()? }
         }
-        Command::Dump { dir } => Graph::open(dir)?.dump(io::stdout().lock(), STDOUT)?,
+        Command::Dump { .. } if Style::present().json => {
+            return Err(Error::invalid(
+                "`dump` prints CSV, and not JSON",
+                "leave `--json` out, or export to parquet",
+            ));
+        }
+        Command::Dump { dir, spreadsheet } => {
+            Graph::open(dir)?.dump(io::stdout().lock(), STDOUT, spreadsheet)?
+        }
         Command::Export { dir, export, place } => {
             let config = place.config()?;
-            build::with_progress(|runner| runner.export(dir, &export, &config))?
+            build::with_progress(|runner| runner.export(dir, &export, &config))?;
+            if build::is_first_rank(&config)? {
+                Outcome::announce_file(&export.path);
+            }
         }
+        Command::Rollback(command) => command.execute()?,
         Command::Update(command) => command.execute()?,
         Command::Follow { follow, place } => {
             let config = place.config()?;
@@ -172,14 +199,6 @@ fn execute(command: Command) -> Result<ExitCode> {
 
 fn print(text: &str) -> Result<()> {
     io::stdout().write_all(text.as_bytes()).cannot("write", STDOUT)
-}
-
-/// Prints what a command has committed. It has succeeded, whether or not anybody hears of it: an
-/// update that seemed to fail would be applied twice.
-fn print_outcome(text: &str) {
-    if let Err(error) = print(text) {
-        note("warning", &format!("the command is done, but {error}"));
-    }
 }
 
 /// Writes a line to standard error. If that is closed there is nobody to tell.

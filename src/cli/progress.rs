@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::note;
+use super::outcome::Style;
 use crate::{Progress, Stage};
 
 const STEPS: u64 = 1000;
@@ -22,7 +23,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new() -> Reporter {
-        let bar = std::io::stderr().is_terminal().then(|| {
+        let bar = (std::io::stderr().is_terminal() && !Style::present().quiet).then(|| {
             let style =
                 ProgressStyle::with_template("{msg:9} {wide_bar:.cyan} {percent:>3}% {elapsed:>4}");
             ProgressBar::new(STEPS).with_style(style.expect("the template is valid"))
@@ -46,7 +47,7 @@ impl Progress for Reporter {
             return;
         }
         let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        if logged.elapsed() >= LOG_EVERY {
+        if logged.elapsed() >= LOG_EVERY && !Style::present().quiet {
             *logged = Instant::now();
             note(
                 &stage.to_string(),

@@ -2,7 +2,9 @@
 
 use indicatif::HumanCount;
 
+use crate::formats::Coding;
 use crate::graph::Domain;
+use crate::store::StoredUpdate;
 use crate::store::{Accounting, Manifest};
 
 /// `1 edge`, `103,689 edges`.
@@ -17,7 +19,18 @@ pub fn size_of_graph(manifest: &Manifest) -> String {
         (manifest.parts.len() as u64, "part"),
     ]
     .map(|(number, noun)| count(number, noun));
-    format!("{nodes} and {edges} in {parts}")
+    let removed = if manifest.removed_nodes > 0 {
+        format!(" ({} removed)", HumanCount(manifest.removed_nodes))
+    } else {
+        String::new()
+    };
+    format!("{nodes}{removed} and {edges} in {parts}")
+}
+
+/// `3`, or `3 (key 2026-03-07)`.
+pub fn generation(update: &StoredUpdate) -> String {
+    let key = update.key.as_ref().map_or(String::new(), |key| format!(" (key {key})"));
+    format!("{}{key}", update.generation)
 }
 
 /// A graph's types, features and steps, and how its tables of nodes matched, if it has any of those.
@@ -37,7 +50,15 @@ pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
     for feature in &manifest.features {
         let owner = match feature.domain {
             Domain::Node => of_type(feature.types[0]) + "nodes",
-            Domain::Edge => "edges".into(),
+            Domain::Edge => match Vec::from_iter(
+                feature.types.iter().filter_map(|&at| manifest.edge_types.get(at)),
+            )[..]
+            {
+                [] => "edges".into(),
+                [only] => format!("{only} edges"),
+                [first, second] => format!("{first} and {second} edges"),
+                ref many => format!("edges of {} types", many.len()),
+            },
         };
         let values = match (&feature.classes, &feature.shape[..]) {
             (Some(classes), _) => count(classes.len() as u64, "label"),
@@ -45,14 +66,27 @@ pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
             (None, []) => feature.dtype.to_string(),
             (None, shape) => format!("{}{shape:?}", feature.dtype),
         };
-        fields.push(("feature", format!("{} of {owner}: {values}", feature.name)));
+        let made = match feature.coding.as_deref() {
+            Some(Coding { transform: Some(transform), .. }) => format!(", {}", name(transform)),
+            Some(Coding { join, .. }) if !join.is_empty() => {
+                format!(", joining {}", join.join(", "))
+            }
+            _ => String::new(),
+        };
+        fields.push(("feature", format!("{} of {owner}: {values}{made}", feature.name)));
     }
     for table in &manifest.node_tables {
         let [read, unmatched, missing, repeated] =
             [table.rows_read, table.unmatched_ids, table.missing_rows, table.repeated_rows]
                 .map(HumanCount);
-        let counts =
-            format!("{read} read, {unmatched} in no edge, {missing} missing, {repeated} repeated");
+        let filtered = if table.rows_filtered > 0 {
+            format!(" {} filtered out,", HumanCount(table.rows_filtered))
+        } else {
+            String::new()
+        };
+        let counts = format!(
+            "{read} read,{filtered} {unmatched} in no edge, {missing} missing, {repeated} repeated"
+        );
         let filled = if table.gaps_filled > 0 {
             format!(", {} filled", count(table.gaps_filled, "gap"))
         } else {
@@ -83,6 +117,7 @@ pub fn rows(accounting: &Accounting) -> String {
     let fates = [
         (accounting.rows_read, "read", true),
         (accounting.rows_rejected, "rejected (see rejected.jsonl)", false),
+        (accounting.rows_filtered, "filtered out", false),
         (accounting.edges_mirrored, "mirrored", false),
         (accounting.edges_reversed, "reversed", false),
         (accounting.self_loops_dropped, "dropped as self loops", false),

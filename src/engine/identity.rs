@@ -75,6 +75,14 @@ pub fn of_job(job: &Job, program: &Program) -> Result<Aspects> {
     let files = program.plans().map(of_files).collect::<Result<Vec<_>>>()?;
     let inputs = [files, program.graphs().map(of_graph).collect()].concat();
     aspects.insert("inputs".into(), inputs.join(", "));
+    let fields =
+        program.plans().flat_map(|plan| plan.schema.features()).flat_map(|files| &files.fields);
+    let earlier = json!([
+        json!(job.nodes),
+        json!(job.masks),
+        fields.map(|it| json!([it.coding, it.classes])).collect::<Vec<_>>()
+    ]);
+    aspects.insert("features".into(), format!("{:016x}", xxh3_64(earlier.to_string().as_bytes())));
     aspects.insert("steps".into(), json!([json!(job.steps), json!(job.exports)]).to_string());
     Ok(aspects)
 }
@@ -82,7 +90,7 @@ pub fn of_job(job: &Job, program: &Program) -> Result<Aspects> {
 pub fn of_update(changes: &Changes, plan: &UpdatePlan) -> Result<Aspects> {
     let mut changes = changes.clone();
     changes.paths_mut().for_each(|path| *path = "a file".into());
-    let files = plan.sides().map(of_files).collect::<Result<Vec<_>>>()?;
+    let files = plan.plans().map(of_files).collect::<Result<Vec<_>>>()?;
     Ok(Aspects::from([
         ("inputs".into(), [files, vec![of_graph(&plan.graph)]].concat().join(", ")),
         ("changes".into(), json!(changes).to_string()),

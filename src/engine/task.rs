@@ -104,7 +104,7 @@ impl Task {
         match self.clone() {
             Task::Build(mut job) => {
                 let graphs = job.stored_graphs();
-                job.output.path = None;
+                (job.output.path, job.fitted_from) = (None, None);
                 job.exports.clear();
                 job.paths_mut()
                     .filter(|path| !graphs.contains(path))
@@ -210,7 +210,7 @@ impl Planned {
     pub fn plans(&self) -> Vec<&Plan> {
         match self {
             Planned::Job(program) => program.plans().collect(),
-            Planned::Update(plan) => plan.sides().collect(),
+            Planned::Update(plan) => plan.plans().collect(),
             Planned::Export(_) | Planned::Renumber(_) => Vec::new(),
         }
     }
@@ -261,7 +261,7 @@ impl Planned {
         match self {
             Planned::Job(program) => Some(program.estimated_rows()),
             Planned::Update(plan) => {
-                Some(plan.sides().map(|side| side.sources.estimated_rows()).max().unwrap_or(0))
+                Some(plan.plans().map(|side| side.sources.estimated_rows()).max().unwrap_or(0))
             }
             Planned::Renumber(graph) => Some(graph.manifest().num_edges),
             Planned::Export(_) => None,

@@ -5,11 +5,14 @@ use std::path::Path;
 use super::Runner;
 use super::resources::require_room_to_plan;
 use super::task::Task;
+use crate::Error;
 use crate::Result;
 use crate::cluster::Machine;
 use crate::cluster::Placement;
 use crate::plan::{Changes, Config};
-use crate::store::{Contents, Dropped, Manifest, Staging, drop_generations};
+use crate::store::{
+    Contents, Dropped, Manifest, Staging, StoredUpdate, drop_generations, roll_back,
+};
 use crate::worker::Summary;
 
 impl Runner {
@@ -29,6 +32,31 @@ impl Runner {
         let _sole_writer = Staging::begin(graph, true, Contents::Generation)?;
         let cancel = self.cancel();
         drop_generations(graph, keep, || cancel.check())
+    }
+
+    /// Does what [`rollback`](crate::rollback()) does. Given a `key`, it undoes only the update of that
+    /// key, and nothing if the graph does not hold it. Also returns the update that it undid.
+    pub(crate) fn rollback(
+        &self,
+        graph: &Path,
+        key: Option<&str>,
+    ) -> Result<(Manifest, Option<StoredUpdate>)> {
+        let staging = Staging::begin(graph, true, Contents::Generation)?;
+        let present = Manifest::read(graph)?;
+        match key.map(|key| (key, present.keys.get(key))) {
+            Some((_, None)) => Ok((present, None)),
+            Some((key, Some(&made))) if made != present.generation() => Err(Error::invalid(
+                format!(
+                    "the update {key:?} made generation {made}, and the present one is {}",
+                    present.generation()
+                ),
+                "roll the later ones back first",
+            )),
+            _ => {
+                let cancel = self.cancel();
+                Ok((roll_back(graph, &present, &staging, || cancel.check())?, present.update))
+            }
+        }
     }
 
     /// Does what [`update`](crate::update()) does. In a cluster, every rank makes this call.

@@ -39,6 +39,10 @@ pub enum Error {
     #[non_exhaustive]
     BadStep { step: String, problem: String, place: String, help: String },
 
+    /// A `where` does not suit its table or its graph. `place` shows its line in the job file.
+    #[error("where {condition:?}: {problem}{place}")]
+    #[non_exhaustive]
+    BadCondition { condition: String, problem: String, place: String, help: String },
     /// A step found the graph or its own table to be unfit.
     #[error("{step}: {problem}")]
     #[non_exhaustive]
@@ -140,6 +144,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// That of a computed value which a feature's type cannot hold.
+    pub(crate) fn misfit(feature: &str, dtype: crate::graph::Dtype) -> Error {
+        let problem = format!("a value of the feature {feature:?} does not fit {dtype}");
+        Error::invalid(problem, "build the graph with a wider `dtype` for it")
+    }
+
     /// What the user can do about it.
     pub fn help(&self) -> Option<String> {
         let help = match self {
@@ -164,6 +174,7 @@ impl Error {
             }
             Error::Invalid { help, .. }
             | Error::BadStep { help, .. }
+            | Error::BadCondition { help, .. }
             | Error::StepFailed { help, .. } => help,
             Error::SumOverflow => "pass `--weight-type f64`, or choose another `--duplicates` rule",
             Error::TableMismatch { help, .. } => help,

@@ -1,14 +1,16 @@
-//! GraphBolt's `OnDiskDataset`: one array for each edge type and each feature, and a task.
+//! GraphBolt's `OnDiskDataset`: one array for each edge type and each feature, and the tasks.
 //!
 //! It has no parts. A node's id is its place among those of its type, taken part by part, and each
 //! type's edges stay in stored order. All workers make stretches of the same files.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::edges::EdgeShare;
+use super::links::LinkSets;
 use super::{ExportPlan, Exporter, Folder};
 use crate::formats::LABEL_NAMES;
 use crate::graph::{Dtype, starts};
+use crate::memory::Spool;
 use crate::plan::MASKS;
 use crate::store::{FileWriter, HEADER_BYTES, StoredFeature, npy_header};
 use crate::worker::Stage;
@@ -23,11 +25,17 @@ pub fn write(worker: &mut Exporter, folder: &Folder) -> Result<()> {
         is_first: worker.runtime.index == 0,
         folder,
         features: Vec::new(),
+        links: Map::new(),
     };
     let edges = worker.stage(Stage::Sort, |worker| dataset.write_edges(worker))?;
     let tasks = worker.stage(Stage::Features, |worker| {
         let bytes = dataset.write_nodes(worker)?;
-        Ok((dataset.write_tasks(worker)?, bytes))
+        let mut tasks = dataset.write_tasks(worker)?;
+        if !dataset.links.is_empty() {
+            dataset.links.insert("name".into(), "link_prediction".into());
+            tasks.push(std::mem::take(&mut dataset.links).into());
+        }
+        Ok((tasks, bytes))
     })?;
     if !dataset.is_first {
         return Ok(());
@@ -51,6 +59,8 @@ struct Dataset<'a> {
     folder: &'a Folder,
     /// The entries of the features so far.
     features: Vec<Value>,
+    /// The sets of edges so far, by their names.
+    links: Map<String, Value>,
 }
 
 impl Dataset<'_> {
@@ -68,6 +78,7 @@ impl Dataset<'_> {
         })?;
         let all = worker.runtime.gather(&ours)?;
         let mut entries = Vec::new();
+        let reverses = plan.manifest().reverse_types();
         let mut rows = worker.runtime.sort_wide(rows.finish()?, 1 + share.width());
 
         for (edge_type, name) in plan.names.edges.iter().enumerate() {
@@ -88,11 +99,22 @@ impl Dataset<'_> {
                     24 + value.bytes.start..24 + value.bytes.end,
                 ));
             }
+            let mut sets = LinkSets::new(&worker.runtime, plan, edge_type, reverses[edge_type]);
             while let Some(row) = rows.next_if(|key| key == edge_type as u64)? {
+                sets.push([row[1], row[2]], bytemuck::cast_slice(&row[3..]))?;
                 let row: &[u8] = bytemuck::cast_slice(row);
                 columns.iter_mut().try_for_each(|(file, bytes)| file.write(&row[bytes.clone()]))?;
             }
             columns.into_iter().try_for_each(|(file, _)| file.finish().map(drop))?;
+            for (mask, seeds) in sets.finish()? {
+                let path = format!("sets/edges-{edge_type}-{}-seeds.npy", MASKS[mask]);
+                self.write_seeds(worker, &path, Dtype::I64, seeds.cast(), &[2])?;
+                let entry = self.typed(
+                    name,
+                    json!({"data": [{"name": "seeds", "format": "numpy", "path": path}]}),
+                );
+                add_set(&mut self.links, SETS[mask], entry);
+            }
             entries.push(self.typed(name, json!({"format": "numpy", "path": path})));
         }
         Ok((entries, ours.iter().sum()))
@@ -125,7 +147,7 @@ impl Dataset<'_> {
     /// One task of node classification, with a set for each mask, if the graph has any.
     fn write_tasks(&mut self, worker: &mut Exporter) -> Result<Vec<Value>> {
         let plan = self.plan;
-        let mut task = serde_json::Map::new();
+        let mut task = Map::new();
         let mut classes = 0;
         for (mask, set) in MASKS.into_iter().zip(SETS) {
             for mask in
@@ -136,11 +158,7 @@ impl Dataset<'_> {
                     .max(labels.and_then(|labels| labels.classes.as_ref()).map_or(0, Vec::len)
                         as u64);
                 let entry = self.write_set(worker, mask, labels, &mut classes)?;
-                task.entry(set)
-                    .or_insert(json!([]))
-                    .as_array_mut()
-                    .expect("it is a list")
-                    .push(entry);
+                add_set(&mut task, set, entry);
             }
         }
         if task.is_empty() {
@@ -207,17 +225,33 @@ impl Dataset<'_> {
             ("seeds", seeds.finish()?, Dtype::I64),
             ("labels", values.finish()?, if are_classes { Dtype::I64 } else { Dtype::F64 }),
         ];
-        let places = worker.runtime.enumerate(columns[0].1.len())?;
         let mut data = Vec::new();
         for (name, words, dtype) in columns.into_iter().take(1 + usize::from(labels.is_some())) {
             let path = format!("sets/{node_type}-{}-{name}.npy", mask.name);
-            self.write_header(&path, dtype, &[places.total()])?;
-            let mut file = self.values_at(&path, 8 * places.ours.start);
-            file.append(words, || worker.runtime.cancel.check())?;
-            file.finish()?;
+            self.write_seeds(worker, &path, dtype, words, &[])?;
             data.push(json!({"name": name, "format": "numpy", "path": path}));
         }
         Ok(self.typed(&plan.names.nodes[node_type], json!({"data": data})))
+    }
+
+    /// Makes one array of every worker's `words`, whose rows have this `shape`.
+    fn write_seeds(
+        &self,
+        worker: &mut Exporter,
+        path: &str,
+        dtype: Dtype,
+        words: Spool<u64>,
+        shape: &[u64],
+    ) -> Result<()> {
+        let places = worker.runtime.enumerate(words.len())?;
+        self.write_header(
+            path,
+            dtype,
+            &[&[places.total() / shape.iter().product::<u64>()], shape].concat(),
+        )?;
+        let mut file = self.values_at(path, 8 * places.ours.start);
+        file.append(words, || worker.runtime.cancel.check())?;
+        file.finish().map(drop)
     }
 
     /// Adds a feature's entry, and returns its file.
@@ -258,6 +292,10 @@ impl Dataset<'_> {
         }
         entry
     }
+}
+
+fn add_set(task: &mut Map<String, Value>, set: &str, entry: Value) {
+    task.entry(set).or_insert(json!([])).as_array_mut().expect("it is a list").push(entry);
 }
 
 /// The scalar of a node type that the export names as its labels, or that is named like them.

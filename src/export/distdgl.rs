@@ -65,11 +65,11 @@ fn send_to_targets(worker: &mut Exporter) -> Result<(Received, u64)> {
     let mut counts = vec![0; owners.len() * types];
     let received = worker.runtime.route(|outbox| {
         share.for_each(|edge, row| {
-            let (part, target) = plan.part_and_place(edge.dst);
+            let (part, target) = plan.numbering.rank(edge.dst);
             let first = part_starts[part];
             let end = part_starts[part + 1];
             row[0] = first * types as u64 + edge.edge_type as u64 * (end - first) + target - first;
-            (_, row[1]) = plan.part_and_place(edge.src);
+            (_, row[1]) = plan.numbering.rank(edge.src);
             counts[part * types + edge.edge_type] += 1;
             outbox.push_row(owners[part], row)
         })

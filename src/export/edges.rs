@@ -42,6 +42,7 @@ impl Payload {
             shape: Vec::new(),
             classes: None,
             time: None,
+            coding: None,
         };
         let features = manifest.features.iter().filter(|feature| feature.domain == Domain::Edge);
         let weight = manifest

@@ -7,6 +7,7 @@ mod dataset;
 mod distdgl;
 mod edges;
 mod halo;
+mod links;
 mod partition;
 
 use std::path::{Path, PathBuf};
@@ -38,8 +39,6 @@ pub struct ExportPlan {
     part_starts: Vec<u64>,
     /// The same for each type of each part.
     type_starts: Vec<u64>,
-    /// For each of those: how many nodes of other types have earlier places.
-    type_offsets: Vec<u64>,
 }
 
 type Exporter<'a> = Worker<'a, ExportPlan>;
@@ -53,7 +52,7 @@ pub fn export(worker: &mut Exporter) -> Result<Summary> {
     worker.runtime.barrier()?;
     let run = stage_folder(worker, root, 0)?;
     commit::conclude(worker, Staging::commit)?;
-    Ok(Summary { manifest: plan.manifest().clone(), run })
+    Ok(Summary { manifest: plan.manifest().clone(), run, is_repeat: false })
 }
 
 /// Stages each of the job's exports of the graph that it has staged in `graph`, at its `places`.
@@ -101,17 +100,9 @@ impl ExportPlan {
             distdgl::require_few_blocks(manifest)?;
         }
         let numbering = Numbering::new(manifest);
-        let sizes = || manifest.parts.iter().flat_map(|part| part.type_sizes());
-        let type_starts = starts(sizes());
-        let types = numbering.type_sizes.len();
-        let mut before = vec![0; types];
-        let offset = |(at, size): (usize, u64)| {
-            before[at % types] += size;
-            type_starts[at + 1] - before[at % types]
-        };
+        let type_starts = starts(manifest.parts.iter().flat_map(|part| part.type_sizes()));
         Ok(ExportPlan {
             names: TypeNames::new(manifest)?,
-            type_offsets: sizes().enumerate().map(offset).collect(),
             type_starts,
             numbering,
             payload: Payload::new(manifest, !export.no_weights),
@@ -139,16 +130,6 @@ impl ExportPlan {
 
     fn node_features(&self) -> impl Iterator<Item = &StoredFeature> {
         self.manifest().features.iter().filter(|feature| feature.domain == Domain::Node)
-    }
-
-    /// A node's part, and its rank among all nodes by part, by type and by row. After an update a
-    /// part's rows are not in order of their types, and trainers need them to be.
-    #[inline]
-    fn part_and_place(&self, number: u64) -> (usize, u64) {
-        let block = self.numbering.block(number);
-        let types = self.numbering.type_sizes.len();
-        let offset = self.type_offsets[block.part * types + block.node_type];
-        (block.part, offset + block.before_in_type + number - block.numbers.start)
     }
 
     /// How many nodes of a type the parts before this one have.

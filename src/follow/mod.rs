@@ -25,10 +25,11 @@ use crate::engine::prepared::Prepared;
 use crate::engine::task::Task;
 use crate::engine::{Runner, peer_timeout, spill_folder};
 use crate::formats::Pipes;
+use crate::graph::Domain;
 use crate::hooks::fault_point;
 use crate::memory::release_freed_memory;
-use crate::plan::{Changes, Config, MASKS, Missing, Partition};
-use crate::store::{Graph, Staging, drop_generations};
+use crate::plan::{Changes, Config, MASKS, Missing, Partition, ReadMasks};
+use crate::store::{Graph, REMOVED, Staging, drop_generations};
 use crate::update::require_updatable;
 use crate::{Error, Result};
 
@@ -158,7 +159,13 @@ impl Follow {
     fn require_followable(&self, graph: &Graph) -> Result<()> {
         require_updatable(graph)?;
         let manifest = graph.manifest();
-        let feature = manifest.features.iter().find(|feature| !MASKS.contains(&&feature.name[..]));
+        let feature = manifest.features.iter().find(|feature| {
+            let reads_columns =
+                |masks: &ReadMasks| masks.keys.edges.is_some() && !masks.keys.columns().is_empty();
+            let is_read =
+                feature.domain == Domain::Edge && manifest.input.masks.iter().any(reads_columns);
+            feature.name != REMOVED && (is_read || !MASKS.contains(&&feature.name[..]))
+        });
         let (lacking, help) = match feature {
             _ if manifest.options.partition == Partition::Assignment => {
                 ("a new node's part".into(), "apply them with `update --assignment`")

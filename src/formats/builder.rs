@@ -6,6 +6,7 @@
 use std::mem;
 
 use super::cell::Id;
+use super::filter::Verdict;
 use crate::graph::{Batch, Coded, Ids, Span};
 
 /// Readable bytes after the last text id, so that ids can be loaded in whole vectors.
@@ -73,6 +74,27 @@ impl Builder {
     pub fn push_gap(&mut self) {
         self.number_rows();
         self.num_rows += 1;
+    }
+
+    /// Counts so many `rows` whose edges a fast path has added, and takes out those that `verdicts`
+    /// are against. Returns how many those are.
+    pub fn cover(&mut self, rows: usize, verdicts: &[Verdict]) -> usize {
+        let first = self.num_rows as u32;
+        let refused = verdicts.iter().filter(|&&verdict| verdict == Verdict::No).count();
+        if refused > 0 {
+            self.number_rows();
+        }
+        if self.has_gaps {
+            self.rows.extend(first..first + rows as u32);
+        }
+        if refused > 0 {
+            sift::<_, 1>(&mut self.rows, verdicts);
+            sift::<_, 1>(&mut self.weights, verdicts);
+            sift::<_, 2>(&mut self.integers, verdicts);
+            self.coded.iter_mut().for_each(|coded| sift::<_, 1>(&mut coded.edges, verdicts));
+        }
+        self.num_rows += rows;
+        refused
     }
 
     /// How many bytes the text ids take.
@@ -150,7 +172,7 @@ impl Builder {
             declares,
             relations: mem::take(&mut self.relations),
             weights: mem::take(&mut self.weights),
-            num_rows: if declares.is_some() { 0 } else { self.num_rows as u64 },
+            num_rows: self.num_rows as u64,
             rows: mem::take(&mut self.rows),
         };
         let result = consume(&mut batch);
@@ -172,6 +194,18 @@ impl Builder {
         self.rows.clear();
         (self.signs, self.num_rows, self.has_gaps) = (Signs::default(), 0, false);
     }
+}
+
+/// Keeps those of a column's last edges that `verdicts` are for. It has `N` values for each, or none.
+fn sift<T: Copy, const N: usize>(column: &mut Vec<T>, verdicts: &[Verdict]) {
+    let edges = column.as_chunks_mut::<N>().0;
+    let Some(first) = edges.len().checked_sub(verdicts.len()) else { return };
+    let mut kept = first;
+    for (at, &verdict) in (first..).zip(verdicts) {
+        edges[kept] = edges[at];
+        kept += usize::from(verdict == Verdict::Yes);
+    }
+    column.truncate(kept * N);
 }
 
 /// Mirrors a column with `N` values for each edge, or with none at all.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use super::endpoints::{self, Evidence};
-use super::heading::{Heading, Implied};
+use super::features::Feature;
+use super::filter::Condition;
+use super::heading::{Heading, Implied, default_position};
 use super::input::Input;
 use super::names::{self, Marker, find_usual, is_same};
 use crate::error::{ColumnProblem, excerpt};
@@ -91,7 +93,7 @@ impl Columns {
             None => weight_column(names).filter(|&index| !ends.contains(&Some(index))),
         };
         let taken: Vec<_> = weight.into_iter().chain(relation).collect();
-        let features = input.features.iter().filter(|feature| feature.files.is_empty());
+        let features = input.features.iter().filter(|feature| feature.is_in_table());
         let features: Vec<_> =
             features.flat_map(|it| table.locate_all(&it.wanted_columns())).flatten().collect();
         let found = endpoints::choose(input, &heading, ends, &taken, &features)
@@ -184,12 +186,17 @@ pub fn names_asked_for(input: &Input) -> impl Iterator<Item = &str> {
     }
     let id = input.node_columns.as_ref().map_or(&None, |columns| &columns.id);
     let ends = [&input.src, &input.dst, &input.weight, &input.relation, id].into_iter().flatten();
-    let features = input.features.iter().filter(|feature| feature.files.is_empty());
+    let features = input.features.iter().filter(|feature| feature.is_in_table());
     let by_name = features.clone().filter(|feature| feature.columns.is_empty());
     let columns = ends.chain(features.flat_map(|feature| &feature.columns));
     let by_name =
         by_name.map(|feature| &*feature.name).filter(|name| name.parse::<usize>().is_err());
-    columns.filter_map(name).chain(by_name)
+    let conditions = input.filter.iter().chain(input.features.iter().flat_map(Feature::conditions));
+    let is_renamed = |name: &str| input.features.iter().any(|it| is_same(&it.name, name));
+    let compared = conditions.flat_map(Condition::columns);
+    let compared =
+        compared.filter(move |name| default_position(name).is_none() && !is_renamed(name));
+    columns.filter_map(name).chain(by_name).chain(compared)
 }
 
 pub fn locate(column: &Column, names: &[String], width: usize) -> Result<usize, ColumnProblem> {

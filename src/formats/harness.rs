@@ -175,7 +175,7 @@ impl Reading for Contents {
             let weight = batch.weights.get(index).copied();
             self.edges.push(Edge { row: self.rows + row, src, dst, weight });
         }
-        self.rows += batch.num_rows;
+        self.rows += if batch.declares.is_none() { batch.num_rows } else { 0 };
         // A consumer may keep the batch, and leave any other in its place.
         if self.rows.is_multiple_of(3) {
             *batch = Batch { weights: vec![7], rows: vec![7], ..Batch::default() };

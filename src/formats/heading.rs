@@ -79,3 +79,8 @@ impl Implied {
 pub fn default_name(column: usize) -> String {
     format!("column{}", column + 1)
 }
+
+/// The position, from 1, of the column that has a name like that.
+pub fn default_position(name: &str) -> Option<std::num::NonZeroUsize> {
+    name.to_lowercase().strip_prefix("column")?.parse().ok()
+}

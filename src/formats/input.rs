@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::any_case_option;
 use super::features::Feature;
+use super::filter::Condition;
 use super::node_columns::NodeColumns;
 use super::options::{BadRows, Comment, Delimiter, Encoding, Format, NpyEdges, Quote};
 use crate::graph::{Column, EdgeType, RowLimit, WeightType};
@@ -45,6 +46,9 @@ pub struct Input {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relation: Option<Column>,
 
+    /// Read only the rows that this holds of, such as "status = 'ok' AND day < '2026-03-07'".
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Condition>,
     /// Columns to store with the edges.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub features: Vec<Feature>,
@@ -148,6 +152,7 @@ impl Input {
             format: flags.format.or(own.format),
             relation: flags.relation.or(own.relation),
             features: if flags.features.is_empty() { own.features } else { flags.features },
+            filter: flags.filter.or(own.filter),
             node_columns: None,
             src: flags.src.or(own.src),
             dst: flags.dst.or(own.dst),

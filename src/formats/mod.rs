@@ -19,6 +19,7 @@ mod declared_types;
 pub mod dgl;
 mod endpoints;
 mod features;
+mod filter;
 mod guard;
 #[cfg(any(test, fuzzing))]
 pub mod harness;
@@ -43,7 +44,12 @@ mod text;
 mod time;
 
 pub use any_case::{Choice, any_case, any_case_list, any_case_option};
-pub use features::{Feature, FeatureFiles, Field, Labels, MAX_FEATURE_BYTES, label_key};
+pub use cell::Cell;
+pub use features::{
+    Aggregate, Buckets, Coding, Duty, Feature, FeatureFiles, Field, Fill, Fitted, Labels,
+    MAX_FEATURE_BYTES, NO_TIME, Transform, label_key, store_real,
+};
+pub use filter::{Condition, Filter, Holding, Operand};
 pub use guard::is_guarded;
 pub use input::{Input, STDIN};
 pub use listing::{ListedFile, Pipes, can_declare, count_files, is_pipe};

@@ -80,7 +80,7 @@ impl NodeColumns {
     ) -> Result<Vec<Feature>, ColumnProblem> {
         let Columns { names, width, .. } = columns;
         let mut taken: Vec<_> = columns.iter().map(|column| column.index).collect();
-        for feature in declared.iter().filter(|feature| feature.files.is_empty()) {
+        for feature in declared.iter().filter(|feature| feature.is_in_table()) {
             taken.extend(columns.locate_all(&feature.wanted_columns())?);
         }
         let mut rest = data_columns(names, *width).filter(|index| !taken.contains(index));

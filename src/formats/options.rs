@@ -7,6 +7,8 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::filter::Condition;
+
 /// What separates the fields of a text file. Parse one from its name or character.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -193,7 +195,7 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(Delimiter, Comment, Quote, Encoding);
+serde_as_text!(Delimiter, Comment, Quote, Encoding, Condition);
 
 /// The form of an input file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

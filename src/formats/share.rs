@@ -87,8 +87,9 @@ pub type Relations = BTreeMap<usize, HashMap<Vec<u8>, u16>>;
 /// The rows of one table.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(super) struct RowCounts {
-    /// Rejected ones included.
+    /// Of edges, with those that were rejected or filtered out.
     pub read: u64,
+    pub filtered: u64,
     pub rejected: u64,
     /// Its file, its line and its cause.
     pub first_rejected: Option<String>,
@@ -110,6 +111,9 @@ pub struct Totals {
     /// Data rows of edge files, rejected ones included.
     pub rows_read: u64,
     pub rows_rejected: u64,
+    /// Those that a `where` left out; and that number for each table, those of nodes too.
+    pub rows_filtered: u64,
+    pub filtered_by_table: Vec<u64>,
     pub(super) first_rejected: Option<String>,
     /// Edges added because a symmetric matrix stores only one triangle.
     pub edges_mirrored: u64,
@@ -120,9 +124,9 @@ pub struct Totals {
 impl Totals {
     /// Refuses a job that has rejected every row of `all` its inputs.
     pub fn require_a_good_row(all: &[&Totals]) -> Result<()> {
-        let rows = all.iter().map(|totals| totals.rows_read).sum();
+        let rows = all.iter().map(|totals| totals.rows_read - totals.rows_filtered).sum();
         match all.iter().find_map(|totals| totals.first_rejected.clone()) {
-            Some(first) if all.iter().all(|totals| totals.rows_rejected == totals.rows_read) => {
+            Some(first) if all.iter().map(|totals| totals.rows_rejected).sum::<u64>() == rows => {
                 Err(InputError::TooManyBadRows { rejected: rows, rows, limit: None, first }.into())
             }
             _ => Ok(()),

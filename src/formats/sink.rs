@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::builder::Builder;
 use super::cell::{Cell, Id};
+use super::columnar::steps;
 use super::columns::{Chosen, Role};
+use super::filter::Verdict;
 use super::options::BadRows;
 use super::room::Room;
 use super::share::{Position, Reading, Rejected, RowCounts, Sighting, Tally};
@@ -40,6 +42,8 @@ pub struct Sink<'a> {
     pub lines_before: Option<u64>,
     /// Stored bytes that were used up since the last batch went out.
     pub unreported_bytes: u64,
+    /// Rows that were filtered out since then.
+    pub filtered: u64,
 }
 
 impl Sink<'_> {
@@ -128,6 +132,29 @@ impl Sink<'_> {
         self.reading.reject(row)
     }
 
+    /// Takes a row that the source's filter does not hold of.
+    #[inline]
+    pub fn filter_out(&mut self) {
+        self.builder.push_gap();
+        self.filtered += 1;
+    }
+
+    /// Takes so many such `rows`, which were not read.
+    pub fn pass_over(&mut self, rows: u64) -> Result<()> {
+        for some in steps(0..rows, 1 << 20) {
+            self.flush()?;
+            self.builder.num_rows = (some.end - some.start) as usize;
+            self.filtered += some.end - some.start;
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    /// Takes so many `rows` whose edges are in the builder, with the filter's `verdicts` on them.
+    pub fn cover(&mut self, rows: usize, verdicts: &[Verdict]) {
+        self.filtered += self.builder.cover(rows, verdicts) as u64;
+    }
+
     /// Those of this table so far.
     pub fn counts(&mut self) -> &mut RowCounts {
         self.tally.rows.entry(self.rules.table).or_default()
@@ -150,10 +177,13 @@ impl Sink<'_> {
         if self.builder.num_rows == 0 {
             return Ok(());
         }
+        let filtered = std::mem::take(&mut self.filtered);
         if self.source.role == Role::Nodes {
+            self.counts().filtered += filtered;
             return self.deliver(Some(0));
         }
         self.counts().read += self.builder.num_rows as u64;
+        self.counts().filtered += filtered;
         if let Some(matrix) = self.source.matrix() {
             self.tally.edges_mirrored += matrix.mirror(self.builder, self.rules.weight_type);
         }

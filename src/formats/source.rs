@@ -1,10 +1,12 @@
 //! One input file, of whichever format the job names or its first bytes show.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::columnar::{ColumnarFile, chosen_indices};
 use super::columns::{Columns, Role};
 use super::dgl::edges as dgl;
+use super::filter::Filter;
 use super::input::Input;
 use super::listing::ListedFile;
 use super::options::Format;
@@ -24,6 +26,8 @@ pub struct Source {
     pub body: Body,
     /// Empty if the file is.
     pub columns: Columns,
+    /// Which of its rows count, if not all.
+    pub filter: Option<Arc<Filter>>,
     /// The type that its weights have of themselves.
     pub weight_type: Option<WeightType>,
     /// Zero only if there are none.
@@ -85,6 +89,7 @@ impl Source {
             body,
             weight_type: columns.weight.is_some().then_some(WeightType::F64),
             columns,
+            filter: None,
             estimated_rows: 0,
             starts_with_integers: false,
             declared_nodes: [0..0, 0..0],
@@ -106,9 +111,13 @@ impl Source {
     /// What reading it takes.
     pub fn appetite(&self, measure: Measure) -> Result<Appetite, InputError> {
         match &self.body {
-            Body::Columnar(table) if measure == Measure::Bound => Ok(table.bound),
+            Body::Columnar(table) if measure == Measure::Bound && self.filter.is_none() => {
+                Ok(table.bound)
+            }
             Body::Columnar(table) => {
-                table.appetite(&self.file, &self.columns, &chosen_indices(&self.columns), measure)
+                let mut wanted = chosen_indices(&self.columns);
+                wanted.extend(self.filter.iter().flat_map(|filter| &filter.columns));
+                table.appetite(&self.file, &self.columns, &wanted, measure)
             }
             Body::Text(text) => Ok(text.appetite()),
             Body::Numbers(_) => Ok(Appetite::default()),

@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::builder::Builder;
-use super::columns::{Columns, Role, locate};
+use super::columns::{Columns, Role};
 use super::declared_types::{DeclaredTypes, typed_tables};
-use super::features::FeatureFiles;
+use super::features::{Feature, FeatureFiles};
+use super::filter::Condition;
+use super::heading::default_name;
 use super::input::Input;
 use super::listing::{ListedFile, Listing, Pipes, list};
 use super::neighbours::{
@@ -94,12 +99,17 @@ impl Sources {
         };
         self.sources.extend(lists.map(of_nodes).collect::<Vec<_>>());
 
-        let list_of_nodes = Input { format: None, ..input.clone() };
-        self.add_files(list(input.nodes.as_slice(), input, pipes)?, Role::Nodes, &list_of_nodes)
+        let list_of_nodes = Input { format: None, filter: None, ..input.clone() };
+        self.add_files(
+            list(input.nodes.as_slice(), &list_of_nodes, pipes)?,
+            Role::Nodes,
+            &list_of_nodes,
+        )
     }
 
     fn add_files(&mut self, listing: Listing, role: Role, input: &Input) -> Result<()> {
-        let needs_names = input.node_columns.is_some() || !input.features.is_empty();
+        let needs_names =
+            input.node_columns.is_some() || !input.features.is_empty() || input.filter.is_some();
         let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
         let habits = if role == Role::Nodes { edges() } else { None };
         let files: Vec<_> = listing.files.into_iter().enumerate().collect();
@@ -112,6 +122,9 @@ impl Sources {
         })?;
         if needs_names {
             share_keys(&mut opened);
+        }
+        if let Some(condition) = &input.filter {
+            bind(condition, &input.features, &mut opened)?;
         }
         if let Some(first) = opened.first_mut() {
             first.warnings.extend(listing.warnings);
@@ -142,15 +155,9 @@ impl Sources {
         self.sources[self.tables[table].files.start].matrix().is_some_and(|it| it.is_undirected)
     }
 
-    /// Finds the features of a table, which was opened from `input`.
-    pub fn features(
-        &self,
-        table: usize,
-        input: &Input,
-        intake: Intake,
-    ) -> Result<Vec<FeatureFiles>> {
-        let files = self.tables[table].files.clone();
-        let sources = &self.sources[files.clone()];
+    /// The features of a table, which was opened from `input`: those that it declares, and the rest.
+    pub fn features(&self, table: usize, input: &Input) -> Result<Vec<Feature>> {
+        let sources = &self.sources[self.tables[table].files.clone()];
         let rest_of = |source: &Source| match &input.node_columns {
             Some(table) => table
                 .features(&source.columns, &input.features)
@@ -169,13 +176,19 @@ impl Sources {
                 return Err(source.file.unsupported(what, "list the `features` to keep").into());
             }
         }
-        FeatureFiles::open(
-            sources,
-            files.start,
-            &[&input.features[..], &rest].concat(),
-            input,
-            intake,
-        )
+        Ok([&input.features[..], &rest].concat())
+    }
+
+    /// Finds some `features` in the files of such a table.
+    pub fn open_features(
+        &self,
+        table: usize,
+        features: &[Feature],
+        input: &Input,
+        intake: Intake,
+    ) -> Result<Vec<FeatureFiles>> {
+        let files = self.tables[table].files.clone();
+        FeatureFiles::open(&self.sources[files.clone()], files.start, features, input, intake)
     }
 
     /// The one type that all weights are read as, if there are weights.
@@ -202,11 +215,21 @@ impl Sources {
         }
     }
 
-    /// Whether the first file has a column of this name.
-    pub fn has_column(&self, name: &str) -> bool {
-        self.sources.first().is_some_and(|Source { columns, .. }| {
-            locate(&Column::Name(name.into()), &columns.names, columns.width).is_ok()
-        })
+    /// Whether the first file of a table has all these `columns`.
+    pub fn has_columns(&self, table: usize, columns: &[Column]) -> bool {
+        self.sources[self.tables[table].files.start].columns.locate_all(columns).is_ok()
+    }
+
+    /// What tells that file's own header from another, and whether it has one.
+    pub fn header(&self, table: usize) -> (String, bool) {
+        let Columns { names, width, implied, .. } =
+            &self.sources[self.tables[table].files.start].columns;
+        let own = Vec::from_iter(
+            (0..width - implied.len())
+                .map(|at| names.get(at).cloned().unwrap_or_else(|| default_name(at))),
+        );
+        let is_named = own.iter().enumerate().any(|(at, name)| *name != default_name(at));
+        (format!("{:016x}", xxh3_64(own.join("\n").to_lowercase().as_bytes())), is_named)
     }
 
     /// A file whose rows start with a sign, as those that `follow` reads do.
@@ -337,12 +360,19 @@ impl Sources {
             ));
         }
 
-        let all_bad = rows.iter().filter(|rows| rows.rejected == rows.read);
+        let all_bad = rows.iter().filter(|rows| rows.rejected + rows.filtered == rows.read);
         let all_bad = all_bad.filter_map(|rows| rows.first_rejected.as_ref());
         warnings.extend(
             all_bad.map(|first| format!("every row of a table is bad; the first is {first}")),
         );
+        let of_edges = || rows.iter().zip(&self.tables).filter(|(rows, _)| rows.read > 0);
+        for (_, table) in of_edges().filter(|(rows, _)| rows.filtered == rows.read) {
+            let name = self.sources[table.files.start].file.name.display();
+            warnings.push(format!("{name}: `where` holds of no row of its table"));
+        }
         Ok(Totals {
+            rows_filtered: of_edges().map(|(rows, _)| rows.filtered).sum(),
+            filtered_by_table: rows.iter().map(|rows| rows.filtered).collect(),
             first_rejected: rows.iter().find_map(|rows| rows.first_rejected.clone()),
             rows_read: rows.iter().map(|rows| rows.read).sum(),
             rows_rejected: rows.iter().map(|rows| rows.rejected).sum(),
@@ -356,25 +386,23 @@ impl Sources {
     fn count_rows(&self, table: usize, tallies: &[Tally]) -> Result<RowCounts> {
         let TableFiles { files, max_bad_rows, min_rows, .. } = &self.tables[table];
         let shares = || tallies.iter().filter_map(|tally| tally.rows.get(&table));
-        let read = shares().map(|share| share.read).sum();
+        let read: u64 = shares().map(|share| share.read).sum();
+        let filtered = shares().map(|share| share.filtered).sum();
         let rejected = shares().map(|share| share.rejected).sum();
         let first_rejected = shares().find_map(|share| share.first_rejected.clone());
-        if let Some(limit) = max_bad_rows.filter(|limit| !limit.allows(rejected, read)) {
+        let rows = read.saturating_sub(filtered);
+        if let Some(limit) = max_bad_rows.filter(|limit| !limit.allows(rejected, rows)) {
             let first = first_rejected.unwrap_or_default();
-            return Err(InputError::TooManyBadRows {
-                rejected,
-                rows: read,
-                limit: Some(limit),
-                first,
-            }
-            .into());
-        } else if read - rejected < *min_rows {
+            return Err(
+                InputError::TooManyBadRows { rejected, rows, limit: Some(limit), first }.into()
+            );
+        } else if rows - rejected < *min_rows {
             let path = self.sources[files.start].file.name.clone();
             return Err(
-                InputError::TooFewRows { path, rows: read - rejected, least: *min_rows }.into()
+                InputError::TooFewRows { path, rows: rows - rejected, least: *min_rows }.into()
             );
         }
-        Ok(RowCounts { read, rejected, first_rejected })
+        Ok(RowCounts { read, filtered, rejected, first_rejected })
     }
 
     fn edges(&self) -> impl Iterator<Item = &Source> {
@@ -435,6 +463,7 @@ impl Sources {
                 reading,
                 lines_before: None,
                 unreported_bytes: 0,
+                filtered: 0,
             };
             let limit = if origin.file == end.file { end.offset } else { u64::MAX };
             let rows_before = sink.counts().read;
@@ -462,6 +491,17 @@ impl Sources {
         let line = source.lines_before(sighting.origin.offset)? + sighting.line;
         Ok(format!("{}:{line}", source.file.name.display()))
     }
+}
+
+/// Gives each file its filter. Neighbours share theirs where they can, since a list may be long.
+fn bind(condition: &Condition, features: &[Feature], sources: &mut [Source]) -> Result<()> {
+    let mut last = None;
+    for source in sources.iter_mut().filter(|source| source.estimated_rows > 0) {
+        let filter = Arc::new(condition.of_source(source, features)?);
+        last = last.filter(|last| *last == filter).or(Some(filter));
+        source.filter.clone_from(&last);
+    }
+    Ok(())
 }
 
 /// Maps a long list on a few threads. The error is that of the first item to have one.

@@ -20,10 +20,10 @@ pub struct Batch {
     pub relations: Vec<u16>,
     /// One word for each edge (see [`WeightType`](super::WeightType)), or none if unweighted.
     pub weights: Vec<u64>,
-    /// How many data rows of edge files the batch covers, rejected ones included.
+    /// How many data rows the batch covers, with those that were rejected or filtered out.
     pub num_rows: u64,
     /// Which of those rows each edge came from. Empty when edge `i` is row `i`, as it is unless a
-    /// row was rejected or stands for two edges.
+    /// row was left out or stands for two edges.
     pub rows: Vec<u32>,
 }
 

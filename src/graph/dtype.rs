@@ -32,6 +32,35 @@ impl Dtype {
         }
     }
 
+    /// The value that `bytes` start with, as the bits of an `i64` or of an `f64`.
+    #[inline(always)]
+    pub(crate) fn word(self, bytes: &[u8]) -> u64 {
+        fn first<T: bytemuck::Pod>(bytes: &[u8]) -> T {
+            bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()])
+        }
+        match self {
+            Dtype::U8 => first::<u8>(bytes).into(),
+            Dtype::I8 => i64::from(first::<i8>(bytes)).cast_unsigned(),
+            Dtype::I16 => i64::from(first::<i16>(bytes)).cast_unsigned(),
+            Dtype::I32 => i64::from(first::<i32>(bytes)).cast_unsigned(),
+            Dtype::F16 => half::f16::from_bits(first(bytes)).to_f64().to_bits(),
+            Dtype::F32 => f64::from(first::<f32>(bytes)).to_bits(),
+            Dtype::I64 | Dtype::F64 => first(bytes),
+        }
+    }
+
+    /// The number that such a word stands for.
+    #[inline(always)]
+    pub(crate) fn real_of(self, word: u64) -> f64 {
+        if self.is_float() { f64::from_bits(word) } else { word.cast_signed() as f64 }
+    }
+
+    /// The number that `bytes` start with.
+    #[inline(always)]
+    pub(crate) fn real(self, bytes: &[u8]) -> f64 {
+        self.real_of(self.word(bytes))
+    }
+
     pub(crate) fn is_signed_integer(self) -> bool {
         matches!(self, Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64)
     }

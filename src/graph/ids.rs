@@ -53,3 +53,49 @@ impl fmt::Display for Id<'_> {
         f.write_str(&String::from_utf8_lossy(self.text(&mut itoa::Buffer::new())))
     }
 }
+
+/// What some ids are like. Negative and huge integers cannot share a 64-bit type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IdKind {
+    /// All fit both `i64` and `u64`.
+    Natural,
+    Negative,
+    Huge,
+    Text,
+}
+
+impl IdKind {
+    /// The kind that covers every id of a type.
+    pub fn of(id_type: IdType) -> IdKind {
+        match id_type {
+            IdType::Int64 => IdKind::Negative,
+            IdType::Uint64 => IdKind::Huge,
+            IdType::String => IdKind::Text,
+        }
+    }
+
+    /// The type that ids of this kind are held as.
+    pub fn id_type(self) -> IdType {
+        id_type(&[self])
+    }
+
+    /// Adds the kind of an id to `kinds`, given the integer that it spells, if any.
+    pub fn note(integer: Option<i128>, kinds: &mut Vec<IdKind>) {
+        let kind = match integer {
+            None => IdKind::Text,
+            Some(..0) => IdKind::Negative,
+            Some(value) if value > i64::MAX.into() => IdKind::Huge,
+            Some(_) => IdKind::Natural,
+        };
+        kinds.extend(Some(kind).filter(|kind| !kinds.contains(kind)));
+    }
+}
+
+/// The type that holds ids of all these kinds.
+pub fn id_type(kinds: &[IdKind]) -> IdType {
+    match [IdKind::Text, IdKind::Huge, IdKind::Negative].map(|kind| kinds.contains(&kind)) {
+        [false, false, _] => IdType::Int64,
+        [false, true, false] => IdType::Uint64,
+        _ => IdType::String,
+    }
+}

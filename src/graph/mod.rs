@@ -15,7 +15,7 @@ pub use batch::{Batch, Coded, Ids, MAX_ID_BYTES, Span};
 pub use direction::Direction;
 pub use dtype::{Dtype, Scalar};
 pub use edges::{Bucketed, Coalesced, Edges};
-pub use ids::{Id, IdType};
+pub use ids::{Id, IdKind, IdType, id_type};
 pub use offsets::{owner, scale, starts};
 pub use row_limit::RowLimit;
 pub use table::{Column, MAX_COLUMNS, MAX_ROW_BYTES, is_gap};

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::{Input, is_pipe};
 use crate::plan::file::{self, Origin};
-use crate::plan::{Export, GraphOptions, Intake, Masks, NodeTable, Output, Recipe};
+use crate::plan::{Export, GraphOptions, Intake, Masks, NodeTable, Output, Recipe, Variables};
 use crate::steps::Program;
 use crate::steps::catalog::Step;
+use crate::store::Manifest;
 use crate::{Error, Result};
 
 /// What to compute: the contents of a job file.
@@ -24,6 +25,9 @@ pub struct Job {
     /// In place of any input: the folder of a built graph to start from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<PathBuf>,
+    /// A built graph whose encodings and classes the features take, so that none is fitted anew.
+    #[serde(rename = "fitted-from", skip_serializing_if = "Option::is_none")]
+    pub fitted_from: Option<PathBuf>,
     /// Which files hold the edges; or, beside `edges`, how to read each of those by default.
     pub input: Input,
     /// The files of each edge type, in a graph of several.
@@ -63,7 +67,12 @@ impl Job {
 
     /// Reads a job file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Job> {
-        let origin = Origin::read(path.as_ref())?;
+        Job::from_file_with(path, &Variables::new())
+    }
+
+    /// The same, with a value for each `${NAME}` in it.
+    pub fn from_file_with(path: impl AsRef<Path>, variables: &Variables) -> Result<Job> {
+        let origin = Origin::read(path.as_ref())?.filled(variables)?;
         origin.check_steps(Step::from_table)?;
         let mut job = Job { origin: origin.clone(), ..origin.parse()? };
         origin.anchor(job.paths_mut());
@@ -78,6 +87,7 @@ impl Job {
             .chain(self.masks.iter_mut().flat_map(Masks::paths_mut))
             .chain(self.steps.iter_mut().flat_map(Step::paths_mut))
             .chain(&mut self.from)
+            .chain(&mut self.fitted_from)
             .chain(&mut self.output.assignment)
             .chain(&mut self.output.path)
             .chain(self.exports.iter_mut().map(|export| &mut export.path))
@@ -114,9 +124,13 @@ impl Job {
     /// A built graph comes with its nodes, its rules and its parts.
     fn check_start_from_graph(&self) -> Result<()> {
         let Output { path, overwrite, .. } = self.output.clone();
-        let has_inputs = self.input != Input::default()
-            || !(self.edges.is_empty() && self.nodes.is_empty() && self.masks.is_empty());
-        if has_inputs {
+        let has_edge_masks = self.masks.iter().any(|masks| masks.edges.is_some());
+        if has_edge_masks {
+            Err(Error::invalid(
+                "masks of edges are made from their rows, which a built graph has not",
+                "put them in the job that builds it",
+            ))
+        } else if self.input != Input::default() || !self.edges.is_empty() {
             Err(Error::invalid(
                 "the job starts from a built graph, and also has inputs",
                 "add edges to it with a `union` step",
@@ -155,14 +169,28 @@ impl Job {
     /// What it builds from files.
     pub(crate) fn recipe(&self) -> Recipe {
         let Job { input, edges, nodes, masks, graph, output, .. } = self.clone();
-        Recipe { input, edges, nodes, masks, graph, output, takes_declared_types: true }
+        Recipe {
+            input,
+            edges,
+            nodes,
+            masks,
+            graph,
+            output,
+            takes_declared_types: true,
+            ..Recipe::default()
+        }
     }
 
     /// Checks it from end to end, which reads the start of each of its files.
     pub(crate) fn plan(&self, intake: Intake) -> Result<Program> {
         self.check()?;
-        let mut program = Program::new(&self.recipe(), self.from.as_deref(), intake)?;
-        program.add_steps(&self.steps, &self.origin, &self.recipe().edge_inputs(), intake)?;
+        let earlier = self.fitted_from.as_deref().map(Manifest::read).transpose()?;
+        let recipe = Recipe { earlier: earlier.map(|it| it.earlier_features()), ..self.recipe() };
+        let program = Program::new(&recipe, self.from.as_deref(), intake);
+        let mut program = program.map_err(|error| self.origin.place(error))?;
+        program
+            .add_steps(&self.steps, &self.origin, &recipe.edge_inputs(), intake)
+            .map_err(|error| self.origin.place(error))?;
         self.exports.iter().try_for_each(|export| export.check_against(&program.outline))?;
         Ok(program)
     }

@@ -71,7 +71,7 @@ pub fn add_tables(job: &mut Job, raw: &Path) -> Result<()> {
         let listed = |name| Some(Selection::File(table(&within(split.clone()?), name)?));
         let [train, val, test] = ["train", "valid", "test"].map(listed);
         if train.is_some() {
-            job.masks.push(Masks { node_type, train, val, test, seed: 0 });
+            job.masks.push(Masks { node_type, train, val, test, ..Masks::default() });
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::file::Origin;
-use super::{Masks, Missing, NodeTable};
+use super::{Masks, Missing, NodeTable, Nodes, Variables};
 use crate::Result;
 use crate::formats::{Input, any_case, is_pipe};
 
@@ -15,11 +15,17 @@ use crate::formats::{Input, any_case, is_pipe};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Changes {
-    /// Edges to take out, whatever their weights: a table for each edge type. They go first.
+    /// A name for the update. One whose key the graph holds already does nothing.
+    pub key: Option<String>,
+    /// Edges to take out, whatever their weights: a table for each edge type. They go first. One with
+    /// a `where` and no files stands for the stored edges of whose features that holds.
     pub remove: Vec<Input>,
+    /// Nodes to take out, with their edges. The others keep their numbers.
+    #[serde(rename = "remove-nodes")]
+    pub remove_nodes: Vec<Nodes>,
     /// Edges to merge in, under the graph's rule for duplicates: a table for each edge type.
     pub add: Vec<Input>,
-    /// The features of the new nodes. A stored node keeps its own.
+    /// The features of the new nodes. A stored node keeps its own, unless a table says otherwise.
     pub nodes: Vec<NodeTable>,
     /// Which of the new nodes are for training, validation and testing.
     pub masks: Vec<Masks>,
@@ -28,13 +34,20 @@ pub struct Changes {
     /// What becomes of a new node or edge that is given no value for a feature.
     #[serde(deserialize_with = "any_case")]
     pub missing: Missing,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
 }
 
 impl Changes {
     /// Reads a changes file. The paths in it are relative to it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Changes> {
-        let origin = Origin::read(path.as_ref())?;
-        let mut changes: Changes = origin.parse()?;
+        Changes::from_file_with(path, &Variables::new())
+    }
+
+    /// The same, with a value for each `${NAME}` in it.
+    pub fn from_file_with(path: impl AsRef<Path>, variables: &Variables) -> Result<Changes> {
+        let origin = Origin::read(path.as_ref())?.filled(variables)?;
+        let mut changes = Changes { origin: origin.clone(), ..origin.parse()? };
         origin.anchor(changes.paths_mut());
         Ok(changes)
     }
@@ -45,6 +58,7 @@ impl Changes {
         edges
             .chain(self.nodes.iter_mut().flat_map(NodeTable::paths_mut))
             .chain(self.masks.iter_mut().flat_map(Masks::paths_mut))
+            .chain(self.remove_nodes.iter_mut().flat_map(|nodes| &mut nodes.paths))
             .chain(&mut self.assignment)
     }
 

@@ -37,6 +37,9 @@ pub struct Export {
     /// With graphbolt: the node feature to predict (default: one named label, target, class or y).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub labels: Option<String>,
+    /// With nodes: their type, in a graph of several.
+    #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
+    pub node_type: Option<String>,
     /// Replace an earlier export.
     #[serde(default)]
     pub overwrite: bool,
@@ -52,6 +55,7 @@ impl Export {
             graphbolt_only: false,
             no_weights: false,
             labels: None,
+            node_type: None,
             overwrite: false,
         }
     }
@@ -62,6 +66,7 @@ impl Export {
             ("graphbolt", self.graphbolt && self.to != ExportFormat::Distdgl),
             ("graphbolt-only", self.graphbolt_only && self.to != ExportFormat::Distdgl),
             ("labels", self.labels.is_some() && self.to != ExportFormat::Graphbolt),
+            ("type", self.node_type.is_some() && self.to != ExportFormat::Nodes),
             ("no-weights", self.no_weights && !self.to.is_folder()),
         ];
         let Some((option, _)) = options.into_iter().find(|&(_, is_stray)| is_stray) else {
@@ -85,6 +90,20 @@ impl Export {
         {
             let problem = format!("no node feature of one value is named {name}");
             return Err(Error::invalid(problem, "`inspect` and `--dry-run` list the features"));
+        }
+        let is_known = self
+            .node_type
+            .as_ref()
+            .map_or(graph.node_types.len() <= 1, |it| graph.node_types.contains(it));
+        if self.to == ExportFormat::Nodes && !is_known {
+            let help = match graph.node_types.join(", ") {
+                known if known.is_empty() => "leave `type` out: the graph has no types".into(),
+                known => format!("pass `--type`, or set `type`, to one of {known}"),
+            };
+            return Err(Error::invalid(
+                "a table of nodes is of one of the graph's node types",
+                help,
+            ));
         }
         let own = [
             (WEIGHT, graph.weight_type.is_some() && !self.no_weights),
@@ -123,12 +142,14 @@ pub enum ExportFormat {
     Distdgl,
     /// A folder that GraphBolt opens as an OnDiskDataset.
     Graphbolt,
-    /// One table of src, dst and any weight and edge id, in original ids.
+    /// One table of src, dst and any weight, edge id and features, in original ids.
     Parquet,
     /// A Matrix Market coordinate file: in original ids if they count from 1, else renumbered.
     Mtx,
     /// DGL's binary COO matrix, without weights: the indices of mtx, less 1.
     DglCoo,
+    /// One Parquet table of the nodes of one type: id, node number and features.
+    Nodes,
 }
 
 impl ExportFormat {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 
+use super::variables::{self, Variables};
 use crate::error::IoContext;
 use crate::formats::STDIN;
 use crate::{Error, Result};
@@ -60,6 +61,29 @@ impl Origin {
         Ok(Origin { path: path.into(), text: text.into() })
     }
 
+    /// With the `variables` put into its text.
+    pub fn filled(self, variables: &Variables) -> Result<Origin> {
+        // A path that has such a name is no variable.
+        let is_literal = |text: &str| self.path.with_file_name("").join(text).exists();
+        match variables::fill(&self.text, variables, is_literal) {
+            Ok(text) => Ok(Origin { text: text.into(), ..self }),
+            Err((at, name)) => {
+                Err(self
+                    .mistake(at, &format!("${{{name}}} has no value: pass `--set {name}=VALUE`")))
+            }
+        }
+    }
+
+    /// An `error` with the line of the condition that it is about, if it is about one of this file's.
+    pub fn place(&self, mut error: Error) -> Error {
+        if let Error::BadCondition { condition, place, .. } = &mut error {
+            let mut strings =
+                variables::tokens(&self.text).filter(|(_, text)| text.as_ref() == Some(condition));
+            *place = strings.next().map_or(String::new(), |(span, _)| self.quote(span.start));
+        }
+        error
+    }
+
     /// Makes the file's `paths` relative to it. The folder needs no escaping: the part of a glob
     /// that exists is taken literally.
     pub fn anchor<'a>(&self, paths: impl IntoIterator<Item = &'a mut PathBuf>) {
@@ -88,10 +112,12 @@ impl Origin {
 
     /// Lines that quote a key of the step at `index`, or its header if it leaves the key out.
     pub fn quote_step(&self, index: usize, key: &str) -> String {
-        self.find(index, key).map_or(String::new(), |at| {
-            let (line, text) = self.line(at);
-            format!("\n  --> {}:{line}\n{line:>5} | {text}", self.path.display())
-        })
+        self.find(index, key).map_or(String::new(), |at| self.quote(at))
+    }
+
+    fn quote(&self, at: usize) -> String {
+        let (line, text) = self.line(at);
+        format!("\n  --> {}:{line}\n{line:>5} | {text}", self.path.display())
     }
 
     fn steps(&self) -> Vec<Spanned<BTreeMap<Spanned<String>, Value>>> {
@@ -120,7 +146,7 @@ impl Origin {
 }
 
 pub fn to_text(value: &impl Serialize) -> Result<String> {
-    toml::to_string(value).map_err(|error| {
+    toml::to_string(value).map(|text| text.replace("${", "$${")).map_err(|error| {
         Error::invalid(
             format!("the job cannot be written as TOML: {error}"),
             "give paths that are valid UTF-8",

@@ -3,13 +3,20 @@
 mod assignment;
 mod changes;
 mod config;
+mod earlier;
 mod export;
 pub mod file;
+mod masks;
+mod nodes;
 mod options;
 pub mod outline;
 mod recipe;
+mod remembered;
 mod schema;
+mod schema_features;
+mod split;
 mod tables;
+mod variables;
 
 use std::collections::BTreeSet;
 
@@ -20,15 +27,20 @@ use crate::{Error, Result};
 pub use self::assignment::ASSIGNMENT_FILE;
 pub use self::changes::Changes;
 pub use self::config::{Config, DeviceChoice};
+pub use self::earlier::Earlier;
 pub use self::export::{Export, ExportFormat, INPUT_ROW};
+pub use self::masks::{MASKS, Masks, Selection, TRAIN_MASK};
+pub use self::nodes::Nodes;
 pub use self::options::{
     Balance, Duplicates, GraphOptions, Layout, MAX_PARTS, Order, Output, Partition,
 };
 pub use self::recipe::Recipe;
-pub use self::schema::{EdgeTable, Fraction, JoinedTable, Purpose, Schema, is_plain};
-pub use self::tables::{
-    MASKS, Masks, Missing, NodeTable, Repeated, Selection, TRAIN_MASK, Unmatched,
-};
+pub use self::remembered::{ReadMasks, ReadTable, Remembered};
+pub use self::schema::{EdgeTable, JoinedTable, Purpose, Schema, is_plain, plain};
+pub use self::schema_features::Vector;
+pub use self::split::{Split, Subject};
+pub use self::tables::{Missing, NodeTable, Repeated, Stored, Unmatched};
+pub use self::variables::Variables;
 pub use crate::formats::Intake;
 
 /// What stands for the weights among the edge features.
@@ -91,7 +103,7 @@ impl Plan {
         if balance.contains(&Balance::Train) && !schema.has_training_nodes() {
             return Err(Error::invalid(
                 "the job balances training nodes, but has none",
-                "give it [[masks]] with `train`, or a node table with a `split` or a `train_mask` column",
+                "give it [[masks]] with `train`, or a node table with a `split` or a `train_mask` column; shares of `time` cannot be balanced",
             ));
         }
         let parts = recipe.output.parts;
@@ -159,6 +171,11 @@ impl Plan {
     /// Whether the input's weights travel with the edges.
     pub fn carries_weights(&self) -> bool {
         self.weight_type.is_some() && self.merge != Merge::Count
+    }
+
+    /// Whether some feature needs the rows of all of an edge's duplicates.
+    pub fn aggregates(&self) -> bool {
+        self.merge != Merge::Keep && self.schema.features().any(|files| files.aggregates())
     }
 
     /// How many 8-byte columns an edge travels in.

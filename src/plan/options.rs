@@ -110,6 +110,8 @@ pub enum Order {
     FirstSeen,
     /// Those in the most input rows first, and ties in sorted order.
     Degree,
+    /// As sorted, but each node type by itself: one whose ids are all integers goes by their values.
+    Natural,
 }
 
 /// Which part each node goes to.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{GraphOptions, MASKS, Plan, Purpose};
+use super::{GraphOptions, MASKS, Plan, Purpose, Schema, Subject};
 use crate::formats::Field;
 use crate::graph::{Domain, Dtype, EdgeType, WeightType};
 
@@ -21,6 +21,8 @@ pub struct Outline {
     pub arrays: usize,
     /// What the edges of a union are read under.
     pub rules: GraphOptions,
+    /// Some vectors have a place for each class, so their lengths show only when all rows are read.
+    pub has_open_lengths: bool,
 }
 
 /// A feature of one node type or one edge type.
@@ -39,11 +41,12 @@ pub struct Values {
     pub dtype: Dtype,
     pub len: u64,
     pub are_labels: bool,
+    pub are_times: bool,
 }
 
 impl Values {
     pub fn new(dtype: Dtype, len: u64) -> Values {
-        Values { dtype, len, are_labels: false }
+        Values { dtype, len, are_labels: false, are_times: false }
     }
 }
 
@@ -51,7 +54,6 @@ impl Outline {
     /// Of the graph that `plan` builds.
     pub fn of_plan(plan: &Plan) -> Outline {
         let schema = &plan.schema;
-        let mask = Values::new(Dtype::U8, 1);
         let mut outline = Outline {
             node_types: schema.node_types.clone(),
             edge_types: Vec::new(),
@@ -61,8 +63,9 @@ impl Outline {
             parts: plan.parts,
             arrays: 1 + plan.layout.len() * (2 + plan.edge_columns()),
             rules: plan.graph.clone(),
+            has_open_lengths: false,
         };
-        for table in &schema.edge_tables {
+        for (index, table) in schema.edge_tables.iter().enumerate() {
             let first = outline.edge_types.len();
             let both_ways = table.edge_type.iter().flat_map(|given| {
                 let back = (plan.graph.undirected && given.src != given.dst).then(|| {
@@ -73,25 +76,23 @@ impl Outline {
             });
             outline.edge_types.extend(both_ways);
             for owner in first..outline.edge_types.len().max(1) {
-                let fields = table.features.iter().flat_map(|files| &files.fields);
-                fields.for_each(|field| outline.add_field(Domain::Edge, owner, field));
+                outline.add_subject(schema, (Domain::Edge, index), owner);
             }
+        }
+        outline.add_node_features(schema);
+        outline
+    }
+
+    /// Adds those of a `schema` that has its node types.
+    pub fn add_node_features(&mut self, schema: &Schema) {
+        for node_type in 0..schema.num_node_types() {
+            self.add_subject(schema, (Domain::Node, node_type), node_type);
         }
         for table in &schema.node_tables {
-            let owner = table.node_type.into();
-            match table.purpose {
-                Purpose::Features => {
-                    let fields = table.features.iter().flat_map(|files| &files.fields);
-                    fields.for_each(|field| outline.add_field(Domain::Node, owner, field));
-                }
-                Purpose::Mask(name) => outline.add(name, Domain::Node, owner, mask),
-                Purpose::Assignment => {}
+            if let Purpose::Mask(name) = table.purpose {
+                self.add(name, Domain::Node, table.node_type.into(), Values::new(Dtype::U8, 1));
             }
         }
-        for drawn in &schema.fractions {
-            outline.add(drawn.name, Domain::Node, drawn.node_type.into(), mask);
-        }
-        outline
     }
 
     pub fn add(&mut self, name: &str, domain: Domain, owner: usize, values: Values) {
@@ -121,12 +122,36 @@ impl Outline {
         name.map_or(noun.into(), |name| format!("{name} {noun}"))
     }
 
-    fn add_field(&mut self, domain: Domain, owner: usize, field: &Field) {
-        if field.is_split {
-            let mask = Values::new(Dtype::U8, 1);
-            return MASKS.iter().for_each(|name| self.add(name, domain, owner, mask));
+    fn add_subject(&mut self, schema: &Schema, subject @ (domain, _): Subject, owner: usize) {
+        let mask = Values::new(Dtype::U8, 1);
+        let len = |field: &Field| if field.coding.is_hot() { field.coding.fitted().classes.len().max(2) } else { field.len() } as u64;
+        for field in schema.fields(subject) {
+            let is_raw = field.coding.transform.is_none();
+            self.has_open_lengths |= field.coding.is_hot();
+            if field.is_split() {
+                MASKS.iter().for_each(|name| self.add(name, domain, owner, mask));
+            } else if field.is_stored() {
+                let values = Values {
+                    dtype: field.stored_dtype,
+                    len: len(field),
+                    are_labels: field.is_label && is_raw,
+                    are_times: field.is_time && is_raw,
+                };
+                self.add(&field.name, domain, owner, values);
+            }
         }
-        let values = Values::new(field.dtype, field.len() as u64);
-        self.add(&field.name, domain, owner, Values { are_labels: field.is_label, ..values });
+        for (_, name) in schema.split_of(subject).iter().flat_map(|split| split.names()) {
+            self.add(name, domain, owner, mask);
+        }
+        for vector in schema.vectors.iter().filter(|vector| vector.subject == subject) {
+            let members =
+                schema.fields(subject).filter(|field| vector.members.contains(&field.name));
+            self.add(
+                &vector.name,
+                domain,
+                owner,
+                Values::new(vector.dtype, members.map(len).sum()),
+            );
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What to build from files: a job without its steps and exports.
 
-use super::{GraphOptions, MAX_PARTS, Masks, NodeTable, Output, Partition};
+use super::{Earlier, GraphOptions, MAX_PARTS, Masks, NodeTable, Output, Partition};
 use crate::formats::Input;
 use crate::{Error, Result, multilevel};
 
@@ -15,6 +15,10 @@ pub struct Recipe {
     pub output: Output,
     /// The types are not settled, so the headers of its files may declare some.
     pub takes_declared_types: bool,
+    /// Its tables are all of nodes, which it adds to a stored graph.
+    pub has_no_edges: bool,
+    /// The features of a stored graph whose encodings it takes, if it fits none itself.
+    pub earlier: Option<Vec<Earlier>>,
 }
 
 impl Recipe {
@@ -25,7 +29,9 @@ impl Recipe {
             input.overlay(edges.clone());
             input
         };
-        if self.edges.is_empty() {
+        if self.has_no_edges {
+            Vec::new()
+        } else if self.edges.is_empty() {
             vec![self.input.clone()]
         } else {
             self.edges.iter().map(with_defaults).collect()

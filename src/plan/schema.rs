@@ -1,14 +1,13 @@
 //! A job's types and tables, checked against each other and against their files.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use super::Intake;
-use super::tables::{MASKS, TRAIN_MASK};
-use super::{Missing, NodeTable, Recipe, Repeated, Selection, Unmatched};
+use super::{
+    Intake, Masks, Missing, NodeTable, Recipe, Remembered, Repeated, Selection, Split, Stored,
+    Subject, TRAIN_MASK, Unmatched, Vector,
+};
 use crate::formats::{Feature, FeatureFiles, Field, Input, LABEL_NAMES, Rest, Sources};
 use crate::graph::{Domain, Dtype, EdgeType, Id};
-use crate::ops::hash_seeded;
 use crate::{Error, Result};
 
 /// The most node types in a graph, so that their numbers fit a byte.
@@ -24,7 +23,11 @@ pub struct Schema {
     pub node_types: Vec<String>,
     pub edge_tables: Vec<EdgeTable>,
     pub node_tables: Vec<JoinedTable>,
-    pub fractions: Vec<Fraction>,
+    pub splits: Vec<Split>,
+    pub vectors: Vec<Vector>,
+    pub remembered: Remembered,
+    /// How many rows of edges the graph had read before these tables.
+    pub rows_before: u64,
 }
 
 pub struct EdgeTable {
@@ -44,6 +47,7 @@ pub struct JoinedTable {
     pub missing: Missing,
     pub unmatched: Unmatched,
     pub repeated: Repeated,
+    pub stored: Stored,
     pub features: Vec<FeatureFiles>,
 }
 
@@ -54,14 +58,8 @@ pub enum Purpose {
     Mask(&'static str),
     /// Its one feature is each node's part.
     Assignment,
-}
-
-/// A mask of the nodes whose draws, between 0 and 1, fall in a range.
-pub struct Fraction {
-    pub name: &'static str,
-    pub node_type: u8,
-    pub seed: u64,
-    pub draws: Range<f64>,
+    /// It has new features for some stored nodes.
+    Refresh,
 }
 
 impl JoinedTable {
@@ -74,13 +72,18 @@ impl JoinedTable {
             missing: Missing::Zero,
             unmatched: Unmatched::Keep,
             repeated: Repeated::First,
+            stored: Stored::Keep,
             features: Vec::new(),
         }
     }
 
     /// The files with a column that marks the training nodes, and its place among their fields.
     pub fn training_column(&self) -> Option<(&FeatureFiles, usize)> {
-        let marks = |field: &Field| field.is_split || (field.name == TRAIN_MASK && !field.is_label);
+        let marks = |field: &Field| {
+            field.is_split()
+                || field.name == Split::CHOICE
+                || (field.name == TRAIN_MASK && !field.is_label)
+        };
         self.features.iter().find_map(|files| Some((files, files.fields.iter().position(marks)?)))
     }
 
@@ -88,7 +91,7 @@ impl JoinedTable {
     /// `rule` that allows it.
     pub fn mismatch(&self, problem: &'static str, id: Id, rule: &'static str) -> Error {
         let help = match self.purpose {
-            Purpose::Features => rule,
+            Purpose::Features | Purpose::Refresh => rule,
             Purpose::Mask(_) => {
                 "list nodes by their ids, each once and in one mask; flags go in a feature"
             }
@@ -98,24 +101,21 @@ impl JoinedTable {
     }
 }
 
-impl Fraction {
-    /// Whether the mask holds a node. Its text decides, since one more id can make all of them text.
-    pub fn holds(&self, id: Id) -> bool {
-        // The hash that places nodes has seed 0, and a mask must not follow the parts.
-        let seed = self.seed ^ u64::from_le_bytes(*b"splitter");
-        let bits = hash_seeded(id.text(&mut itoa::Buffer::new()), seed) >> 11;
-        self.draws.contains(&(bits as f64 / (1u64 << 53) as f64))
-    }
-}
-
 impl Schema {
     /// Opens all of a job's files. Its own node types follow those that are `known`.
     pub fn open(recipe: &Recipe, intake: Intake, known: &[String]) -> Result<(Schema, Sources)> {
         let mut schema = Schema { node_types: known.into(), ..Schema::default() };
         let (mut inputs, mut sources) = open_edges(recipe, intake)?;
+        inputs.iter().try_for_each(|input| schema.add_edges(input, recipe))?;
+        if schema.add_edge_masks(recipe, &mut inputs)? {
+            sources = Sources::open(&inputs, intake.pipes)?;
+        }
         for (table, input) in inputs.iter().enumerate() {
-            schema.add_edges(input, recipe)?;
             schema.doubt_edges(table, input, recipe, &mut sources);
+            let edge_type = schema.edge_tables[table].edge_type.clone();
+            schema
+                .remembered
+                .add_edges(&Input { edge_type, ..input.clone() }, sources.header(table).0);
         }
         // Only a count makes a type without edges: a table of one is more likely a slip.
         for name in
@@ -126,10 +126,11 @@ impl Schema {
             }
         }
         let features = recipe.nodes.iter().map(|table| (table.clone(), Purpose::Features));
-        let tables = features.chain(schema.add_masks(recipe)?).chain(schema.assignments(recipe)?);
+        let tables =
+            features.chain(schema.add_node_masks(recipe)?).chain(schema.assignments(recipe)?);
         for (mut table, purpose) in tables.collect::<Vec<_>>() {
             let input = table.input(match purpose {
-                Purpose::Features => Rest::Features,
+                Purpose::Features | Purpose::Refresh => Rest::Features,
                 Purpose::Mask(_) => Rest::Refused,
                 Purpose::Assignment => Rest::Part,
             });
@@ -138,6 +139,9 @@ impl Schema {
             let space = sources.declared_types(inputs.len()).spaces.pop().flatten();
             table.node_type = table.node_type.or(space.filter(|it| schema.node_types.contains(it)));
             schema.add_nodes(name, &table, purpose)?;
+            if purpose == Purpose::Features {
+                schema.remembered.add_nodes(&table, sources.header(inputs.len()).0);
+            }
             inputs.push(input);
         }
 
@@ -148,19 +152,7 @@ impl Schema {
             ));
         }
 
-        let edges = schema.edge_tables.iter_mut().map(|table| (&mut table.features, false));
-        let nodes = schema
-            .node_tables
-            .iter_mut()
-            .map(|table| (&mut table.features, table.missing == Missing::Zero));
-        for (index, (features, fills_gaps)) in edges.chain(nodes).enumerate() {
-            *features = sources.features(index, &inputs[index], intake)?;
-            for files in features {
-                files.fills_gaps = fills_gaps;
-                files.fields.iter_mut().for_each(|field| field.name = plain(&field.name));
-            }
-        }
-        schema.check_feature_names()?;
+        schema.open_features(recipe, &inputs, &sources, intake)?;
         Ok((schema, sources))
     }
 
@@ -187,19 +179,26 @@ impl Schema {
 
     pub fn has_edge_features(&self) -> bool {
         self.edge_tables.iter().any(|table| !table.features.is_empty())
+            || self.splits.iter().any(|split| split.subject.0 == Domain::Edge)
+    }
+
+    pub fn split_of(&self, subject: Subject) -> Option<&Split> {
+        self.splits.iter().find(|split| split.subject == subject)
     }
 
     pub fn has_training_nodes(&self) -> bool {
         let marks = |table: &JoinedTable| {
             table.purpose == Purpose::Mask(TRAIN_MASK) || table.training_column().is_some()
         };
-        self.fractions.iter().any(|mask| mask.name == TRAIN_MASK)
-            || self.node_tables.iter().any(marks)
+        let is_drawn = |split: &Split| {
+            split.subject.0 == Domain::Node && split.is_drawn() && split.masks.train.is_some()
+        };
+        self.splits.iter().any(is_drawn) || self.node_tables.iter().any(marks)
     }
 
     /// The labels that the drawn masks of a node type go by, if it has both.
     pub fn target_for_masks(&self, node_type: u8) -> Option<&Field> {
-        self.fractions.iter().find(|mask| mask.node_type == node_type)?;
+        self.split_of((Domain::Node, node_type.into())).filter(|split| split.is_drawn())?;
         let tables = self.node_tables.iter().filter(|table| table.node_type == node_type);
         let fields = tables.flat_map(|table| &table.features).flat_map(|files| &files.fields);
         let rank = |field: &&Field| {
@@ -293,7 +292,7 @@ impl Schema {
     }
 
     fn add_nodes(&mut self, name: String, table: &NodeTable, purpose: Purpose) -> Result<()> {
-        let &NodeTable { missing, unmatched, repeated, .. } = table;
+        let &NodeTable { missing, unmatched, repeated, stored, .. } = table;
         let node_type = self.find(table.node_type.as_deref())?;
         self.node_tables.push(JoinedTable {
             name,
@@ -302,51 +301,81 @@ impl Schema {
             missing,
             unmatched,
             repeated,
+            stored,
             features: Vec::new(),
         });
         Ok(())
     }
 
-    /// Adds the masks that are drawn, and returns the tables of those that are listed.
-    fn add_masks(&mut self, recipe: &Recipe) -> Result<Vec<(NodeTable, Purpose)>> {
-        let mut tables = Vec::new();
-        let mut masked = BTreeSet::new();
+    /// Adds the masks of edges, and to their `inputs` what is read for them. Says whether there are any.
+    fn add_edge_masks(&mut self, recipe: &Recipe, inputs: &mut [Input]) -> Result<bool> {
         for masks in &recipe.masks {
-            let node_type = self.find(masks.node_type.as_deref())?;
-            let mut drawn = 0.0;
-            let kinds: BTreeSet<_> =
-                masks.selections().map(|(_, nodes)| matches!(nodes, Selection::File(_))).collect();
-            if kinds.len() > 1 || !masked.insert(node_type) {
+            let Some(name) = &masks.edges else { continue };
+            let types =
+                Vec::from_iter(self.edge_tables.iter().map(|table| table.edge_type.as_ref()));
+            let tables =
+                Vec::from_iter((0..types.len()).filter(|&table| masks.are_for(types[table])));
+            if masks.node_type.is_some()
+                || masks.selections().any(|(_, it)| matches!(it, Selection::File(_)))
+            {
                 return Err(Error::invalid(
-                    "masks that are chosen apart could share nodes",
-                    "give a node type one [[masks]] table, of either fractions or files",
+                    "masks of `edges` take no node `type`, and no files of ids",
+                    "give each a fraction or a `where`",
+                ));
+            } else if tables.is_empty() {
+                let known =
+                    String::from_iter(types.iter().flatten().take(20).map(|it| format!("{it}, ")));
+                let help = format!(
+                    "set `edges` to {known}or to true for all; a column of relations is split as a whole"
+                );
+                return Err(Error::invalid(
+                    format!("the masks are for the edges {name}, which no table has"),
+                    help.replace("to or to", "to"),
                 ));
             }
-            for (name, selection) in masks.selections() {
-                match selection {
-                    // A little slack, since 0.7 + 0.2 + 0.1 is not quite 1.
-                    &Selection::Fraction(share) if share >= 0.0 && drawn + share < 1.0 + 1e-9 => {
-                        let draws = drawn..drawn + share;
-                        self.fractions.push(Fraction { name, node_type, seed: masks.seed, draws });
-                        drawn += share;
-                    }
-                    Selection::Fraction(_) => {
-                        return Err(Error::invalid(
-                            "the masks' fractions do not fit in one",
-                            "give each a share from 0 to 1, such as 0.8, 0.1 and 0.1",
-                        ));
-                    }
-                    Selection::File(path) => {
-                        let table = NodeTable {
-                            node_type: masks.node_type.clone(),
-                            missing: Missing::Zero,
-                            unmatched: Unmatched::Fail,
-                            ..NodeTable::new([path])
-                        };
-                        tables.push((table, Purpose::Mask(name)));
-                    }
+            for table in tables {
+                let name = self.edge_tables[table]
+                    .edge_type
+                    .as_ref()
+                    .map_or(EdgeType::ANY.into(), EdgeType::to_string);
+                let split = Split::new(
+                    (Domain::Edge, table),
+                    &Masks { edges: Some(name), ..masks.clone() },
+                )?;
+                let read = split.features(&inputs[table].features);
+                inputs[table].features.extend(read);
+                if self.split_of(split.subject).is_some() {
+                    return Err(chosen_apart());
                 }
+                self.splits.push(split);
             }
+        }
+        Ok(!self.splits.is_empty())
+    }
+
+    /// Adds the masks of nodes that follow from a rule, and returns the tables of those that are listed.
+    fn add_node_masks(&mut self, recipe: &Recipe) -> Result<Vec<(NodeTable, Purpose)>> {
+        let mut tables = Vec::new();
+        let mut masked = BTreeSet::new();
+        for masks in recipe.masks.iter().filter(|masks| masks.edges.is_none()) {
+            let node_type = self.find(masks.node_type.as_deref())?;
+            let listed = Vec::from_iter(masks.selections().filter_map(|(name, selection)| {
+                let Selection::File(path) = selection else { return None };
+                let table = NodeTable {
+                    node_type: masks.node_type.clone(),
+                    missing: Missing::Zero,
+                    unmatched: Unmatched::Fail,
+                    ..NodeTable::new([path])
+                };
+                Some((table, Purpose::Mask(name)))
+            }));
+            let has_rules = listed.len() < masks.selections().count() || masks.time.is_some();
+            if (has_rules && !listed.is_empty()) || !masked.insert(node_type) {
+                return Err(chosen_apart());
+            } else if has_rules {
+                self.splits.push(Split::new((Domain::Node, node_type.into()), masks)?);
+            }
+            tables.extend(listed);
         }
         Ok(tables)
     }
@@ -406,43 +435,13 @@ impl Schema {
             )),
         }
     }
+}
 
-    /// Names become file names, so they must differ even where case does not count.
-    fn check_feature_names(&self) -> Result<()> {
-        fn names(features: &[FeatureFiles]) -> impl Iterator<Item = &str> {
-            let fields = features.iter().flat_map(|files| &files.fields);
-            fields.flat_map(
-                |field| {
-                    if field.is_split { MASKS.to_vec() } else { vec![&field.name[..]] }
-                },
-            )
-        }
-        let mut all = Vec::new();
-        for (index, table) in self.edge_tables.iter().enumerate() {
-            all.extend(names(&table.features).map(|name| ((Domain::Edge, index), name)));
-        }
-        for table in &self.node_tables {
-            match table.purpose {
-                Purpose::Features => all.extend(
-                    names(&table.features)
-                        .map(|name| ((Domain::Node, table.node_type.into()), name)),
-                ),
-                Purpose::Mask(name) => all.push(((Domain::Node, table.node_type.into()), name)),
-                Purpose::Assignment => {}
-            }
-        }
-        all.extend(
-            self.fractions.iter().map(|mask| ((Domain::Node, mask.node_type.into()), mask.name)),
-        );
-        let mut seen = BTreeSet::new();
-        match all.into_iter().find(|(owner, name)| !seen.insert((*owner, name.to_lowercase()))) {
-            Some((_, name)) => Err(Error::invalid(
-                format!("two features of one type are named {name}"),
-                "rename one, as in `{ name = \"other\", columns = [\"old\"] }`",
-            )),
-            None => Ok(()),
-        }
-    }
+fn chosen_apart() -> Error {
+    Error::invalid(
+        "masks that are chosen apart could share nodes or edges",
+        "give a type one [[masks]] table, of either rules or files",
+    )
 }
 
 /// Opens the tables of edges. Files whose headers declare types make a table for each.
@@ -452,6 +451,7 @@ fn open_edges(recipe: &Recipe, intake: Intake) -> Result<(Vec<Input>, Sources)> 
     let Input { edge_type, src, dst, .. } = &recipe.input;
     let is_open = recipe.takes_declared_types
         && recipe.edges.is_empty()
+        && !recipe.has_no_edges
         && edge_type.is_none()
         && src.is_none()
         && dst.is_none();
@@ -464,6 +464,12 @@ fn open_edges(recipe: &Recipe, intake: Intake) -> Result<(Vec<Input>, Sources)> 
 /// What messages call a table of nodes.
 fn table_name(table: &NodeTable) -> Result<String> {
     Ok(match (table.paths.first(), table.count) {
+        (None, Some(_)) if table.filter.is_some() => {
+            return Err(Error::invalid(
+                "a [[nodes]] table with a `count` has no columns",
+                "leave `where` out",
+            ));
+        }
         (Some(path), None) => path.display().to_string(),
         (None, Some(count)) => {
             let mut files = table.features.iter().flatten().flat_map(|feature| &feature.files);
@@ -483,7 +489,7 @@ fn table_name(table: &NodeTable) -> Result<String> {
 }
 
 /// A name that is safe in a file's name and in DGL's keys: other characters become `_`.
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     let is_plain = |letter: &char| letter.is_alphanumeric() || "_-".contains(*letter);
     let letters = name.trim().chars().take(50);
     letters.map(|letter| Some(letter).filter(is_plain).unwrap_or('_')).collect()

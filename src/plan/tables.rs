@@ -1,4 +1,4 @@
-//! A job's tables of nodes and its masks, as the user writes them.
+//! A job's tables of nodes, as the user writes them.
 
 use std::path::PathBuf;
 
@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::{
-    Comment, Delimiter, Encoding, Feature, Format, Input, NodeColumns, Quote, Rest, any_case,
-    any_case_option,
+    Comment, Condition, Delimiter, Duty, Encoding, Feature, Format, Input, NodeColumns, Quote,
+    Rest, any_case, any_case_option,
 };
 use crate::graph::Column;
 
@@ -28,6 +28,9 @@ pub struct NodeTable {
     /// The column of ids (default: one with a name like `id`, or the first if none has a name).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Column>,
+    /// Read only the rows that this holds of.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Condition>,
     /// What to store with each node (default: every other column).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub features: Option<Vec<Feature>>,
@@ -43,6 +46,9 @@ pub struct NodeTable {
     /// What becomes of several rows with one id.
     #[serde(deserialize_with = "any_case")]
     pub repeated: Repeated,
+    /// In an update, or a job that starts `from` a graph: what becomes of the features that it stores.
+    #[serde(deserialize_with = "any_case", skip_serializing_if = "Stored::is_kept")]
+    pub stored: Stored,
     /// As [`Input::format`].
     #[serde(deserialize_with = "any_case_option", skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
@@ -75,12 +81,31 @@ impl NodeTable {
         NodeTable { paths: paths.into_iter().map(Into::into).collect(), ..NodeTable::default() }
     }
 
+    /// With the columns and the dialect that it leaves open taken from `base`.
+    pub(crate) fn or(self, base: &NodeTable) -> NodeTable {
+        let base = base.clone();
+        NodeTable {
+            node_type: self.node_type.or(base.node_type),
+            id: self.id.or(base.id),
+            split: self.split.or(base.split.filter(|_| self.features.is_none())),
+            features: self.features.or(base.features),
+            ragged: self.ragged || base.ragged,
+            delimiter: self.delimiter.or(base.delimiter),
+            decimal_comma: self.decimal_comma || base.decimal_comma,
+            header: self.header.or(base.header),
+            quote: self.quote.or(base.quote),
+            comment: self.comment.or(base.comment),
+            encoding: self.encoding.or(base.encoding),
+            ..self
+        }
+    }
+
     /// How to read it, given what the `rest` of its columns are if it lists no features.
     pub(crate) fn input(&self, rest: Rest) -> Input {
         let split = self.split.clone().map(|column| Feature {
             columns: vec![column],
             labels: true,
-            is_split: true,
+            duty: Duty::Split,
             ..Feature::new("split")
         });
         let rest = if self.features.is_none() { rest } else { Rest::Ignored };
@@ -90,6 +115,7 @@ impl NodeTable {
         Input {
             features: self.features.iter().flatten().cloned().chain(split).collect(),
             node_columns: Some(NodeColumns { id, node_type, count, rest }),
+            filter: self.filter.clone(),
             format: self.format,
             ragged: self.ragged,
             delimiter: self.delimiter,
@@ -148,54 +174,20 @@ pub enum Repeated {
     Last,
 }
 
-/// Which nodes are for training, validation and testing: one `[[masks]]` of a job file.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+/// What becomes of the features that a graph stores, where a table has others.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub struct Masks {
-    /// The nodes' type, in a graph of several.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub node_type: Option<String>,
-    /// The nodes of `train_mask`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub train: Option<Selection>,
-    /// The nodes of `val_mask`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub val: Option<Selection>,
-    /// The nodes of `test_mask`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test: Option<Selection>,
-    /// Another seed draws other fractions.
-    pub seed: u64,
+pub enum Stored {
+    /// They stay.
+    #[default]
+    Keep,
+    /// The table's take their place.
+    Replace,
 }
 
-/// The names of the masks, as DGL expects them.
-pub const MASKS: [&str; 3] = [TRAIN_MASK, "val_mask", "test_mask"];
-pub const TRAIN_MASK: &str = "train_mask";
-
-impl Masks {
-    pub(super) fn selections(&self) -> impl Iterator<Item = (&'static str, &Selection)> {
-        let all = MASKS.into_iter().zip([&self.train, &self.val, &self.test]);
-        all.filter_map(|(name, selection)| Some((name, selection.as_ref()?)))
+impl Stored {
+    fn is_kept(&self) -> bool {
+        *self == Stored::Keep
     }
-
-    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.train, &mut self.val, &mut self.test].into_iter().filter_map(|selection| {
-            match selection {
-                Some(Selection::File(path)) => Some(path),
-                _ => None,
-            }
-        })
-    }
-}
-
-/// The nodes of one mask.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a fraction such as 0.8, or the path of a file of ids")]
-#[non_exhaustive]
-pub enum Selection {
-    /// About this share of the nodes, drawn from the seed and each node's id alone.
-    Fraction(f64),
-    /// The ids that this file lists.
-    File(PathBuf),
 }

@@ -13,17 +13,18 @@ use crate::Result;
 use crate::build::exchange;
 use crate::build::features::Joined;
 use crate::build::manifest::describe;
-use crate::build::node_key::id_type;
-use crate::build::run::IdKind;
 use crate::build::write::sort_and_write;
 use crate::error::IoContext;
 use crate::formats::{Sources, parse_integer};
+use crate::graph::IdKind;
+use crate::graph::id_type;
 use crate::graph::{Direction, Domain, Dtype, EdgeType, Id, IdType, Merge, Number};
 use crate::memory::{Record, Spool, Wide};
 use crate::plan::{Balance, Duplicates, EdgeTable, JoinedTable, Partition, Plan, Schema};
 use crate::runtime::{Runtime, Shares, WideRow};
 use crate::store::{
-    Array, Arrays, Graph, Manifest, Options, Part, StoredFeature, part_folder, push_stored_form,
+    Array, Arrays, Graph, Manifest, Options, Part, REMOVED, StoredFeature, part_folder,
+    push_stored_form,
 };
 
 /// A node's old number, and its type.
@@ -90,6 +91,20 @@ impl Draft {
         Draft::new(runtime, graph, graph.edge_rows(runtime, Some)?)
     }
 
+    /// Drops the nodes that an update has removed from its `graph`. They have no edges.
+    pub fn leave_out_removed(&mut self, runtime: &Runtime, graph: &Sharded) -> Result<()> {
+        let mut removed = graph.removed(runtime)?;
+        let mut kept = runtime.writer();
+        std::mem::take(&mut self.nodes).for_each_record(|id, node| {
+            match removed.seek(node[0])? {
+                Some(_) => Ok(()),
+                None => kept.push_record(id, node),
+            }
+        })?;
+        self.features.retain(|(feature, _)| feature.name != REMOVED);
+        kept.finish().map(|kept| self.nodes = kept)
+    }
+
     /// Makes `all` its edge types, of which each of the old ones `becomes` one. Returns the new
     /// place of each. The edges themselves are left alone.
     pub fn retype(&mut self, mut all: Vec<EdgeType>, becomes: &[EdgeType]) -> Vec<u64> {
@@ -116,13 +131,7 @@ impl Draft {
     pub fn set_ids(&mut self, runtime: &mut Runtime, nodes: Spool<Record<OldNode>>) -> Result<()> {
         let mut kinds = Vec::new();
         nodes.clone().for_each_record(|id, _| {
-            let kind = match parse_integer(id) {
-                None => IdKind::Text,
-                Some(value) if value < 0 => IdKind::Negative,
-                Some(value) if value > i64::MAX.into() => IdKind::Huge,
-                Some(_) => IdKind::Natural,
-            };
-            kinds.extend(Some(kind).filter(|kind| !kinds.contains(kind)));
+            IdKind::note(parse_integer(id), &mut kinds);
             Ok(())
         })?;
         let id_type = id_type(&runtime.gather(&kinds)?.concat());
@@ -198,7 +207,7 @@ impl Draft {
             node_types: self.manifest.node_types.clone(),
             edge_tables: vec![EdgeTable { edge_type: None, ends: [0; 2], features: Vec::new() }],
             node_tables: vec![JoinedTable::of_ids(0)],
-            fractions: Vec::new(),
+            ..Schema::default()
         };
         let mut plan = Plan::bare(schema, Sources::default());
         (plan.graph.order, plan.first_seen_in) = (options.order, Some(renumber::NODE_TABLE));
@@ -237,6 +246,8 @@ impl Draft {
             node_tables: old.node_tables.clone(),
             steps: old.steps.clone(),
             update: old.update.clone(),
+            input: old.input.clone(),
+            keys: old.keys.clone(),
             options: Options { bipartite, undirected, drop_self_loops, duplicates, ..new.options },
             accounting,
             ..new

@@ -2,7 +2,7 @@
 //! the numbers of a worker's own nodes or edges.
 
 use super::{Sharded, Worker};
-use crate::build::feature_writer::{FeatureArray, FeatureWriter};
+use crate::build::features::{FeatureArray, FeatureWriter};
 use crate::graph::{Domain, Dtype, Scalar, starts};
 use crate::memory::{Spool, Wide};
 use crate::ops::product;
@@ -27,12 +27,6 @@ impl Real for f64 {
     fn nearest(value: f64) -> f64 {
         value
     }
-}
-
-/// The number that a word of [`ArrayReader::word`] stands for.
-#[inline]
-pub fn real_of(word: u64, dtype: Dtype) -> f64 {
-    if dtype.is_float() { f64::from_bits(word) } else { word.cast_signed() as f64 }
 }
 
 /// Requires arrays of labels to number their classes alike.
@@ -91,7 +85,7 @@ impl Sharded<'_> {
             features[0].len() * size_of::<T>(),
             |feature, reader, row| {
                 bytemuck::cast_slice_mut(row).iter_mut().try_for_each(|value: &mut T| {
-                    reader.word().map(|word| *value = T::nearest(real_of(word, feature.dtype)))
+                    reader.word().map(|word| *value = T::nearest(feature.dtype.real_of(word)))
                 })
             },
         )
@@ -224,6 +218,6 @@ impl EdgeValues<'_> {
 
     #[inline]
     pub fn real(&mut self, number: u64, edge: &Edge) -> Result<f64> {
-        Ok(real_of(self.word(number, edge)?, self.dtype))
+        Ok(self.dtype.real_of(self.word(number, edge)?))
     }
 }

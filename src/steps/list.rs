@@ -3,10 +3,10 @@
 use super::{Sharded, Worker};
 use crate::Result;
 use crate::build::lookup::look_up;
-use crate::build::node_key::id_type;
 use crate::build::nodes::NO_NODE;
 use crate::build::read::{self, Shard};
 use crate::build::run::Run;
+use crate::graph::id_type;
 use crate::graph::{Id, IdType, Span};
 use crate::plan::Plan;
 

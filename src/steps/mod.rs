@@ -14,6 +14,7 @@ mod degrees;
 mod draft;
 mod feature;
 mod list;
+mod matching;
 mod nodes;
 mod operation;
 mod pairs;
@@ -33,12 +34,15 @@ use std::path::Path;
 use self::draft::{Draft, Numbers};
 use self::operation::{Description, Effect, Operation, Outcome, Scope};
 use self::program::PlannedStep;
-pub use self::program::{Program, Start};
+pub use self::program::{Program, Start, plan_nodes};
 use self::reads::Reads;
-use self::sharded::Sharded;
+pub use self::sharded::Sharded;
 use self::workspace::Workspace;
+use crate::build::features::join_to_stored;
 use crate::memory::Spool;
-use crate::store::{Graph, StoredStep};
+use crate::plan::Plan;
+use crate::plan::outline::Outline;
+use crate::store::{Graph, StoredFeature, StoredStep};
 use crate::worker::{Stage, Summary, run_record};
 use crate::{Result, build, hooks, sparse};
 
@@ -55,11 +59,17 @@ pub fn run(worker: &mut crate::worker::Worker<Program>, folder: &Path) -> Result
     let mut workspace = Workspace::new(folder.into());
     sparse::work_alone();
     let (graph, warnings) = worker.with_plan(&(), |worker| {
-        let (mut graph, warnings) = workspace.start(worker, &program.start)?;
+        let (mut graph, mut warnings) = workspace.start(worker, &program.start)?;
+        if let Some(plan) = &program.attached {
+            graph = attach(worker, graph, plan, &mut workspace, &mut warnings)?;
+        }
         if program.renumbers_first {
             graph = repartition(worker, &graph, &workspace.next_folder())?.0;
         }
         for step in &program.steps {
+            if program.outline.has_open_lengths {
+                step.check_against(graph.manifest())?;
+            }
             graph =
                 worker.step(step.step.op(), |worker| take(worker, graph, step, &mut workspace))?;
         }
@@ -68,11 +78,11 @@ pub fn run(worker: &mut crate::worker::Worker<Program>, folder: &Path) -> Result
     let manifest = worker.stage(Stage::Commit, |worker| workspace.finish(worker, graph))?;
     let run =
         run_record::gather(worker, program.columns(), [program.warnings(), warnings].concat())?;
-    Ok(Summary { manifest, run })
+    Ok(Summary { manifest, run, is_repeat: false })
 }
 
 /// Stores `graph` afresh in `folder`, with its nodes numbered and placed by its own rules. No file
-/// is sealed yet. Also returns pairs of an old number and its new one: the workers hold
+/// is sealed yet. Also returns pairs of an old number and its new one, but for removed nodes: the workers hold
 /// consecutive shares of them, in order.
 pub fn repartition<P>(
     worker: &mut crate::worker::Worker<P>,
@@ -80,9 +90,43 @@ pub fn repartition<P>(
     folder: &Path,
 ) -> Result<(Graph, Spool<[u64; 2]>)> {
     worker.with_plan(&(), |worker| {
-        let draft = Draft::whole(&worker.runtime, &Sharded::new(worker, graph))?;
+        let graph = Sharded::new(worker, graph);
+        let mut draft = Draft::whole(&worker.runtime, &graph)?;
+        draft.leave_out_removed(&worker.runtime, &graph)?;
         draft.store_with_map(worker, folder, Numbers::Fresh)
     })
+}
+
+/// Adds the features of the tables of nodes that a `plan` reads, in place of any of their names.
+fn attach(
+    worker: &mut Worker,
+    mut graph: Graph,
+    plan: &Plan,
+    workspace: &mut Workspace,
+    warnings: &mut Vec<String>,
+) -> Result<Graph> {
+    let added = Outline::of_plan(plan).features;
+    let is_replaced = |it: &StoredFeature| {
+        added.iter().any(|new| it.covers(new.domain, new.owner) && it.name == new.name)
+    };
+    graph.manifest_mut().features.retain(|it| !is_replaced(it));
+    let mut graph = workspace.own(worker, graph)?;
+    let (joined, _) =
+        worker.with_plan(plan, |worker| join_to_stored(worker, &graph, graph.folder()))?;
+    worker.settle(graph.folder())?;
+    let manifest = graph.manifest_mut();
+    manifest.features.extend(joined.features);
+    manifest.node_tables.extend(joined.tables);
+    manifest.input.nodes.extend(plan.schema.remembered.nodes.clone());
+    manifest.input.masks.retain(|old| {
+        joined
+            .masks
+            .iter()
+            .all(|new| (&old.keys.node_type, &old.keys.edges) != (&new.keys.node_type, &None))
+    });
+    manifest.input.masks.extend(joined.masks);
+    warnings.extend(joined.warnings);
+    Ok(graph)
 }
 
 /// Runs one step, and notes it in the manifest.

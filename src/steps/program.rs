@@ -9,10 +9,11 @@ use super::{Effect, Reads};
 use crate::Error;
 use crate::Result;
 use crate::formats::{Input, STDIN};
+use crate::graph::Domain;
 use crate::plan::file::Origin;
-use crate::plan::outline::Outline;
-use crate::plan::{Intake, Plan, Recipe};
-use crate::store::Graph;
+use crate::plan::outline::{Outline, Outlined};
+use crate::plan::{Intake, Nodes, Plan, Recipe, Stored};
+use crate::store::{Graph, Manifest, REMOVED};
 use crate::worker::Shape;
 
 /// The readers' advice names flags, which are for the job's own input.
@@ -23,6 +24,8 @@ const RENUMBERING: &str = "the updated graph's nodes get new numbers; to have a 
 /// What to compute.
 pub struct Program {
     pub start: Start,
+    /// The tables of nodes that it adds to a built graph.
+    pub attached: Option<Plan>,
     pub steps: Vec<PlannedStep>,
     /// Of its last graph.
     pub outline: Outline,
@@ -55,12 +58,15 @@ impl Program {
             None => Start::Build(Box::new(Plan::new(recipe, intake)?)),
             Some(folder) => Start::Graph(Box::new(Graph::open(folder)?)),
         };
-        let outline = match &start {
+        let mut outline = match &start {
             Start::Build(plan) => Outline::of_plan(plan),
             Start::Graph(graph) => Outline::of_manifest(graph.manifest()),
         };
+        let has_tables = from.is_some() && !(recipe.nodes.is_empty() && recipe.masks.is_empty());
+        let attached =
+            has_tables.then(|| plan_attached(recipe, &mut outline, intake)).transpose()?;
         let shape = Shape::of_outline(&outline);
-        Ok(Program { start, steps: Vec::new(), outline, renumbers_first: false, shape })
+        Ok(Program { start, attached, steps: Vec::new(), outline, renumbers_first: false, shape })
     }
 
     /// Checks and adds the `steps` of the job file `origin`, whose tables of edges are `own`.
@@ -72,7 +78,7 @@ impl Program {
         intake: Intake,
     ) -> Result<()> {
         self.renumbers_first = steps.iter().any(|step| step.describe().effect.reshapes())
-            && matches!(&self.start, Start::Graph(graph) if !graph.is_in_number_order());
+            && matches!(&self.start, Start::Graph(graph) if !graph.is_in_number_order() || graph.manifest().features.iter().any(|it| it.name == REMOVED));
         for (index, mut step) in steps.iter().cloned().enumerate() {
             let name = format!("step {} ({})", index + 1, step.op());
             let refuse = |Fault { key, problem, help }| Error::BadStep {
@@ -106,7 +112,7 @@ impl Program {
 
     /// How it reads each of its tables.
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
-        self.build().into_iter().chain(self.tables().map(|(_, plan)| plan))
+        self.build().into_iter().chain(&self.attached).chain(self.tables().map(|(_, plan)| plan))
     }
 
     /// The built graphs that it reads.
@@ -123,7 +129,8 @@ impl Program {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let own = self.build().into_iter().flat_map(|plan| plan.sources.warnings());
+        let own =
+            self.build().into_iter().chain(&self.attached).flat_map(|plan| plan.sources.warnings());
         let of_steps = self.tables().flat_map(|(step, plan)| {
             plan.sources
                 .warnings()
@@ -146,6 +153,74 @@ impl Program {
     fn tables(&self) -> impl Iterator<Item = (&str, &Plan)> {
         self.steps.iter().filter_map(|step| Some((&step.name[..], step.table.as_ref()?)))
     }
+}
+
+impl PlannedStep {
+    /// Checks it again, once the lengths of all vectors are known.
+    pub(super) fn check_against(&self, graph: &Manifest) -> Result<()> {
+        let stored = self.other.as_ref().map(|other| Outline::of_manifest(other.manifest()));
+        let read = stored.or(self.table.as_ref().map(Outline::of_plan));
+        let checked = self.step.operation().check(&mut Outline::of_manifest(graph), read.as_ref());
+        checked.map_err(|Fault { problem, help, .. }| Error::StepFailed {
+            step: self.name.clone(),
+            problem,
+            help,
+        })
+    }
+}
+
+/// Opens the tables of nodes that a `recipe` adds to a built graph, and adds them to its `outline`.
+fn plan_attached(recipe: &Recipe, outline: &mut Outline, intake: Intake) -> Result<Plan> {
+    let plan = Plan::with_node_types(
+        &Recipe { has_no_edges: true, ..recipe.clone() },
+        intake,
+        &outline.node_types,
+    )?;
+    let added = Outline::of_plan(&plan);
+    if added.node_types != outline.node_types {
+        return Err(Error::invalid(
+            "a table has a node type that the built graph lacks",
+            "`inspect` lists its types",
+        ));
+    }
+    for new in &added.features {
+        let tables = plan
+            .schema
+            .node_tables
+            .iter()
+            .filter(|table| usize::from(table.node_type) == new.owner);
+        let replaces = tables.clone().any(|table| table.stored == Stored::Replace);
+        let is_its = |it: &Outlined| (it.domain, it.owner) == (new.domain, new.owner);
+        outline.features.retain(|it| !(replaces && is_its(it) && it.name == new.name));
+        if outline
+            .features
+            .iter()
+            .any(|it| is_its(it) && it.name.to_lowercase() == new.name.to_lowercase())
+        {
+            let help = "rename it, list the `features` to add, or set `stored = \"replace\"` in the [[nodes]] table";
+            return Err(Error::invalid(
+                format!("the built graph has a feature {} already", new.name),
+                help,
+            ));
+        }
+    }
+    outline.features.extend(added.features);
+    outline.has_open_lengths = added.has_open_lengths;
+    Ok(plan)
+}
+
+/// Checks some `nodes` of a graph that no step chooses, and opens their files, if they have any.
+pub fn plan_nodes(nodes: &Nodes, outline: &Outline, intake: Intake) -> Result<Option<Plan>> {
+    let refuse = |Fault { problem, help, .. }| Error::Invalid { problem, help };
+    outline.nodes(&Nodes { filter: None, ..nodes.clone() }).map_err(refuse)?;
+    let named = nodes.node_type.as_ref().map(|name| outline.node_type("nodes", Some(name)));
+    let types = named
+        .transpose()
+        .map_err(refuse)?
+        .map_or(outline.all(Domain::Node), |at| BTreeSet::from([at]));
+    nodes.filter.as_ref().map(|it| outline.filters(it, Domain::Node, &types)).transpose()?;
+    let table = Reads::Nodes(&mut nodes.clone()).table(outline, &[]).map_err(refuse)?;
+    table.map(|table| table.plan(outline, intake)).transpose()
 }
 
 /// Puts the name of a `step` on a failure of its own, or of its files.

@@ -262,7 +262,9 @@ pub fn paths_or_table<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     let table = match Value::deserialize(deserializer)? {
         Value::String(path) => json!({ "paths": [path] }),
         Value::Array(ids) if ids.iter().any(Value::is_number) => {
-            return Err(D::Error::custom("expected the path of a file that lists the ids"));
+            return Err(D::Error::custom(
+                "expected the path of a file that lists the ids, or `{ ids = [...] }`",
+            ));
         }
         Value::Array(paths) => json!({ "paths": paths }),
         table => table,

@@ -74,12 +74,17 @@ impl Outline {
     }
 
     pub fn nodes(&self, nodes: &Nodes) -> Checked {
-        let ways = [!nodes.paths.is_empty(), nodes.mask.is_some(), nodes.range.is_some()];
+        let ways = [
+            !nodes.paths.is_empty(),
+            nodes.ids.is_some(),
+            nodes.mask.is_some(),
+            nodes.range.is_some(),
+        ];
         if ways.into_iter().filter(|&given| given).count() > 1 {
             return fault(
                 "nodes",
                 "the nodes are given twice",
-                "keep one of `paths`, `mask` and `range`",
+                "keep one of `paths`, `ids`, `mask` and `range`",
             );
         } else if nodes.range.is_some_and(|[first, end]| first > end) {
             return fault(
@@ -90,6 +95,15 @@ impl Outline {
         }
         let name = nodes.node_type.as_ref();
         let owner = name.map(|name| self.node_type("nodes", Some(name))).transpose()?;
+        if nodes.ids.is_some() {
+            self.node_type("nodes", name)?;
+        }
+        let types = owner.map_or(self.all(Domain::Node), |owner| BTreeSet::from([owner]));
+        if let Some(Err(error)) =
+            nodes.filter.as_ref().map(|it| self.filters(it, Domain::Node, &types))
+        {
+            return fault("nodes", &error, error.help().unwrap_or_default());
+        }
         nodes.mask.iter().try_for_each(|mask| {
             self.numbers("nodes", mask, Domain::Node, &BTreeSet::from_iter(owner))?;
             self.integers("nodes", mask, Domain::Node, true)

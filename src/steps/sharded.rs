@@ -42,6 +42,18 @@ impl<'g> Sharded<'g> {
         }
     }
 
+    /// The same, but that each worker has the edges of whole parts.
+    pub fn by_parts(worker: &Worker, graph: &'g Graph) -> Sharded<'g> {
+        let parts = &graph.manifest().parts;
+        let workers = worker.runtime.count;
+        let mut sizes = vec![0; workers];
+        parts
+            .iter()
+            .enumerate()
+            .for_each(|(at, part)| sizes[at * workers / parts.len()] += part.num_edges);
+        Sharded { edges: worker.runtime.shares(sizes), ..Sharded::new(worker, graph) }
+    }
+
     pub fn shares(&self, domain: Domain) -> &Shares {
         if domain == Domain::Node { &self.nodes } else { &self.edges }
     }

@@ -102,7 +102,8 @@ impl Workspace {
         self.staged.with_extension(self.folders.to_string())
     }
 
-    /// `graph` where files may be added to it: a copy, if an earlier job built it.
+    /// `graph` where files may be added to it. If an earlier job built it, its files get second
+    /// names there, or else are copied.
     pub fn own(&mut self, worker: &mut Worker, graph: Graph) -> Result<Graph> {
         if self.holds(&graph) {
             return Ok(graph);
@@ -111,10 +112,16 @@ impl Workspace {
         let mut manifest = graph.manifest().clone();
         let files = manifest.files_of(manifest.all_parts());
         for (part, name) in files.skip(worker.runtime.index).step_by(worker.runtime.count) {
-            let mut copy = worker.files().at(part_folder(&folder, part).join(&name), 0);
-            let original = graph.folder().join(&manifest.parts[part].path).join(name);
-            copy.copy(&original, || worker.runtime.cancel.check())?;
-            copy.finish_file()?;
+            let original = graph.folder().join(&manifest.parts[part].path).join(&name);
+            let path = part_folder(&folder, part).join(&name);
+            let has_its_checksums = manifest.checksum_block_bytes == worker.files().block_bytes();
+            if !(has_its_checksums
+                && worker.files().link(&original, &manifest.parts[part].files[&name], path.clone()))
+            {
+                let mut copy = worker.files().at(path, 0);
+                copy.copy(&original, || worker.runtime.cancel.check())?;
+                copy.finish_file()?;
+            }
         }
         for (index, part) in manifest.parts.iter_mut().enumerate() {
             part.path = Part::folder_name(index);

@@ -11,6 +11,9 @@ pub struct Accounting {
     pub rows_read: u64,
     /// Bad rows that were skipped on request.
     pub rows_rejected: u64,
+    /// Rows that a `where` left out. Those of folders that it rules out are not read at all.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rows_filtered: u64,
     /// Edges added because a symmetric matrix stores only one triangle.
     pub edges_mirrored: u64,
     /// Edges added to make the graph undirected.
@@ -31,7 +34,7 @@ pub struct Accounting {
     pub comment_lines: u64,
 }
 
-fn is_zero(count: &u64) -> bool {
+pub(super) fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
@@ -40,6 +43,7 @@ impl Accounting {
     pub(crate) fn add(&mut self, other: &Accounting) {
         self.rows_read += other.rows_read;
         self.rows_rejected += other.rows_rejected;
+        self.rows_filtered += other.rows_filtered;
         self.edges_mirrored += other.edges_mirrored;
         self.edges_reversed += other.edges_reversed;
         self.self_loops_dropped += other.self_loops_dropped;
@@ -55,6 +59,7 @@ impl Accounting {
         total(&[self.rows_read, self.edges_mirrored, self.edges_reversed, self.edges_added])
             == total(&[
                 self.rows_rejected,
+                self.rows_filtered,
                 self.self_loops_dropped,
                 self.edges_merged,
                 self.edges_removed,

@@ -5,8 +5,6 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use bytemuck::Pod;
-
 use super::{HEADER_BYTES, npy_header};
 use crate::error::IoContext;
 use crate::graph::Dtype;
@@ -76,7 +74,7 @@ impl ArrayReader {
     pub fn word(&mut self) -> Result<u64> {
         let mut bytes = [0; 8];
         self.read(&mut bytes[..self.dtype.bytes()])?;
-        Ok(widen(self.dtype, &bytes))
+        Ok(self.dtype.word(&bytes))
     }
 
     /// Sets `words` to the next `count` of those.
@@ -85,7 +83,7 @@ impl ArrayReader {
         let dtype = self.dtype;
         let mut bytes = vec![0; count * dtype.bytes()];
         self.read(&mut bytes)?;
-        words.extend(bytes.chunks_exact(dtype.bytes()).map(|value| widen(dtype, value)));
+        words.extend(bytes.chunks_exact(dtype.bytes()).map(|value| dtype.word(value)));
         Ok(())
     }
 
@@ -133,27 +131,10 @@ impl ArrayProbe {
             self.file.read_exact_at(&mut self.block, offset).cannot("read", &self.path)?;
             self.start = Some(start);
         }
-        Ok(widen(self.dtype, &self.block[(at - start) as usize..]))
+        Ok(self.dtype.word(&self.block[(at - start) as usize..]))
     }
 
     pub fn damaged(&self, problem: impl ToString) -> Error {
         Error::damaged(&self.path, problem)
-    }
-}
-
-/// The value that `bytes` start with, as the bits of an `i64` or of an `f64`.
-#[inline(always)]
-fn widen(dtype: Dtype, bytes: &[u8]) -> u64 {
-    fn first<T: Pod>(bytes: &[u8]) -> T {
-        bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()])
-    }
-    match dtype {
-        Dtype::U8 => first::<u8>(bytes).into(),
-        Dtype::I8 => i64::from(first::<i8>(bytes)).cast_unsigned(),
-        Dtype::I16 => i64::from(first::<i16>(bytes)).cast_unsigned(),
-        Dtype::I32 => i64::from(first::<i32>(bytes)).cast_unsigned(),
-        Dtype::F16 => half::f16::from_bits(first(bytes)).to_f64().to_bits(),
-        Dtype::F32 => f64::from(first::<f32>(bytes)).to_bits(),
-        Dtype::I64 | Dtype::F64 => first(bytes),
     }
 }

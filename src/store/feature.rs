@@ -1,8 +1,10 @@
 //! The features of a stored graph, as its manifest describes them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::formats::is_label;
+use crate::formats::{Coding, is_label};
 use crate::graph::{Domain, Dtype};
 
 /// An array in every part, with a row for each of the part's nodes or edges of some types.
@@ -27,6 +29,9 @@ pub struct StoredFeature {
     /// If it holds times: what they count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<TimeUnit>,
+    /// What was done to its values, and what was fitted for that.
+    #[serde(rename = "encoding", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) coding: Option<Arc<Coding>>,
 }
 
 /// What the integers of a feature of times count.
@@ -58,6 +63,7 @@ impl StoredFeature {
             shape: Vec::new(),
             classes: None,
             time: None,
+            coding: None,
         }
     }
 
@@ -116,12 +122,15 @@ pub struct JoinAccounting {
     pub node_type: usize,
     /// Its data rows.
     pub rows_read: u64,
+    /// Those that its `where` left out.
+    #[serde(default, skip_serializing_if = "super::accounting::is_zero")]
+    pub rows_filtered: u64,
     /// Its ids that are in no edge.
     pub unmatched_ids: u64,
     /// The nodes of its type that it has no row for.
     pub missing_rows: u64,
     /// Its rows that repeat an id.
     pub repeated_rows: u64,
-    /// Its empty numbers that were stored as zero.
+    /// Its empty numbers that were filled in.
     pub gaps_filled: u64,
 }

@@ -17,7 +17,7 @@ use super::disk::{self, RunWriter};
 use super::syncer::Syncer;
 use super::{FileWriter, StoredFile};
 use crate::error::IoContext;
-use crate::memory::{PAGE_BYTES, Scratch, Spool};
+use crate::memory::{PAGE_BYTES, Scratch, Spool, SpoolWriter};
 use crate::{Error, Result};
 
 /// Short pieces wait on the heap, up to this much in all, since each would waste most of a page.
@@ -89,6 +89,11 @@ impl Files {
 
     pub fn block_bytes(&self) -> u64 {
         self.block_bytes
+    }
+
+    /// Starts a spool in the pages that it holds its own bytes in.
+    pub fn spool(&self) -> SpoolWriter<u8> {
+        SpoolWriter::new(&self.scratch)
     }
 
     /// Starts a stretch of the file at `path`.

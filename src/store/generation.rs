@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::accounting::is_zero;
 use super::disk::{self, walk};
 use super::{JoinAccounting, Manifest, part_folder};
 use crate::error::IoContext;
@@ -34,6 +35,9 @@ const FOLDER_PREFIX: &str = "gen-";
 pub struct StoredUpdate {
     /// Counted from 1. A build is generation 0.
     pub generation: u64,
+    /// What the update was called.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// Data rows of the files of removals.
     pub removals_read: u64,
     /// Those whose edge the graph did not have.
@@ -42,12 +46,24 @@ pub struct StoredUpdate {
     pub additions_read: u64,
     /// Bad rows of either kind that were skipped on request.
     pub rows_rejected: u64,
+    /// Those that a `where` left out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub rows_filtered: u64,
     /// Stored edges that were taken out.
     pub edges_removed: u64,
     /// Edges that were stored anew, and not merged into another.
     pub edges_added: u64,
     /// Nodes that the graph did not have.
     pub nodes_added: u64,
+    /// Nodes that were taken out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub nodes_removed: u64,
+    /// Ids that were to be, and that the graph did not have.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub node_removals_absent: u64,
+    /// Stored nodes whose features were replaced, once for each table.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub nodes_refreshed: u64,
     /// Rows of node tables that name a stored node, which keeps its features.
     pub node_rows_ignored: u64,
     /// How each table of nodes matched the new nodes.
@@ -94,6 +110,7 @@ impl Manifest {
 
     /// Makes it generation 0 of a new graph, which still holds the followed changes that it did.
     pub(crate) fn forget_generations(&mut self) {
+        self.keys.values_mut().for_each(|generation| *generation = 0);
         let followed = self.update.take().and_then(|update| update.followed);
         self.update =
             followed.map(|name| StoredUpdate { followed: Some(name), ..Default::default() });
@@ -134,7 +151,7 @@ fn generations_in(folder: &Path) -> Result<BTreeSet<u64>> {
     Ok(generations)
 }
 
-fn previous_file(generation: u64) -> PathBuf {
+pub(super) fn previous_file(generation: u64) -> PathBuf {
     Path::new(&folder_name(generation)).join(PREVIOUS_FILE)
 }
 
@@ -185,7 +202,7 @@ pub(super) struct History<'a> {
     folder: &'a Path,
     present: &'a Manifest,
     /// The generations that hold the manifest of the one before, the oldest first.
-    committed: Vec<u64>,
+    pub committed: Vec<u64>,
     uncommitted: Vec<u64>,
 }
 
@@ -213,7 +230,7 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    fn before(&self, generation: u64) -> Result<Manifest> {
+    pub fn before(&self, generation: u64) -> Result<Manifest> {
         let name = previous_file(generation);
         Manifest::read_file(self.folder, &name).map_err(|error| match error {
             Error::NotAGraph { .. } => Error::damaged(self.folder.join(name), "it is no manifest"),

@@ -96,9 +96,17 @@ impl Graph {
 
     /// Lets `read` read the ids and the edges, whose checksums must hold, and which must not change.
     pub(super) fn read_edges_intact<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let stamp = self.stamp()?;
         let arrays = super::Arrays::of(&self.manifest, self.directions()[0]).with_lengths(0, 0);
-        let names: Vec<_> = arrays.map(|(array, _)| array.file).collect();
+        self.read_intact(&Vec::from_iter(arrays.map(|(array, _)| array.file)), read)
+    }
+
+    /// The same for the parts' files of these `names`.
+    pub(super) fn read_intact<T>(
+        &self,
+        names: &[&str],
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let stamp = self.stamp()?;
         let is_array = |path: &Path| names.iter().any(|name| path.ends_with(name));
         let result = self.verify_share(0, 1, is_array, || Ok(())).and_then(|()| read());
         self.require_unchanged(stamp).and(result)

@@ -119,6 +119,22 @@ impl Manifest {
             && (1..=MAX_FEATURE_BYTES).contains(&feature.row_bytes())
             && (feature.classes.is_none() || (feature.dtype == Dtype::I64 && feature.is_scalar()))
             && are_distinct(feature.classes.iter().flatten())
+            && feature.coding.as_ref().is_none_or(|coding| {
+                let len = |name: &String| self.member(feature, name).map(|it| it.len() as u64);
+                coding.is_fitted_for(feature.len())
+                    && (coding.join.is_empty()
+                        || sum(coding.join.iter().map(len)) == Some(feature.len() as u64))
+            })
+    }
+
+    /// The feature of this `name` that a `vector` joins.
+    pub(crate) fn member(&self, vector: &StoredFeature, name: &str) -> Option<&StoredFeature> {
+        let has_its_types =
+            |it: &&StoredFeature| vector.types.iter().all(|&at| it.covers(vector.domain, at));
+        self.features
+            .iter()
+            .filter(has_its_types)
+            .find(|it| it.name == name && it.domain == vector.domain)
     }
 
     fn check_files(&self) -> Checked {

@@ -13,11 +13,13 @@ use super::{
 };
 use crate::error::IoContext;
 use crate::graph::{Direction, Domain, EdgeType, IdType, WeightType};
-use crate::plan::{Balance, Duplicates, Layout, Order, Partition, Plan};
+use crate::plan::{Balance, Duplicates, Earlier, Layout, Order, Partition, Plan, Remembered};
 use crate::{Error, Result};
 
-/// The newest format that this release reads, and the one that it writes.
-pub const FORMAT_VERSION: u64 = 1;
+/// The newest format that this release reads. It writes the oldest that holds a graph.
+pub const FORMAT_VERSION: u64 = 2;
+/// The node feature that is 1 for a node which an update has removed. No job can so name one.
+pub const REMOVED: &str = "graphmill.removed";
 
 pub const MANIFEST_FILE: &str = "manifest.json";
 pub const RUN_FILE: &str = "run.json";
@@ -32,6 +34,9 @@ pub struct Manifest {
     pub version: u64,
     /// The number of nodes, which are numbered from 0.
     pub num_nodes: u64,
+    /// How many of those numbers are of nodes that an update has removed.
+    #[serde(default, skip_serializing_if = "super::accounting::is_zero")]
+    pub removed_nodes: u64,
     /// The number of stored edges.
     pub num_edges: u64,
     /// The type of the original ids.
@@ -59,6 +64,12 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StoredStep>,
     pub(crate) options: Options,
+    /// How its tables were read, for updates to do likewise.
+    #[serde(default, skip_serializing_if = "Remembered::is_empty")]
+    pub(crate) input: Remembered,
+    /// The key of each update that it holds, with the generation that this made.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<String, u64>,
     /// What the last update did, if it has had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update: Option<StoredUpdate>,
@@ -179,6 +190,35 @@ impl Manifest {
             serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
         manifest.check().map_err(|problem| Error::damaged(&path, problem))?;
         Ok(manifest)
+    }
+
+    /// Sets its version to the oldest whose readers and writers get it right.
+    pub(crate) fn settle_version(&mut self) {
+        let is_beyond_first = self.accounting.rows_filtered > 0
+            || self.removed_nodes > 0
+            || self.options.order == Order::Natural
+            || !(self.keys.is_empty() && self.input.masks.is_empty())
+            || self.features.iter().any(|feature| feature.coding.is_some());
+        self.version = if is_beyond_first { 2 } else { 1 };
+    }
+
+    /// Its features, as further rows must go on from them.
+    pub(crate) fn earlier_features(&self) -> Vec<Earlier> {
+        let earlier = |it: &StoredFeature| Earlier {
+            name: it.name.clone(),
+            domain: it.domain,
+            node_type: it.types.first().and_then(|&at| self.node_types.get(at)).cloned(),
+            edge_types: it
+                .types
+                .iter()
+                .filter_map(|&at| self.edge_types.get(at))
+                .cloned()
+                .collect(),
+            dtype: it.dtype,
+            coding: it.coding.as_deref().cloned().unwrap_or_default(),
+            classes: it.classes.clone().unwrap_or_default(),
+        };
+        self.features.iter().map(earlier).collect()
     }
 
     /// The places of its node types or of its edge types. An untyped graph has one of each.

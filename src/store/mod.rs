@@ -32,6 +32,7 @@ mod part;
 mod permissions;
 mod place;
 mod reader;
+mod rollback;
 mod staging;
 mod statistics;
 mod syncer;
@@ -56,7 +57,7 @@ pub use id_index::IdIndex;
 pub use id_map::IdMap;
 pub use integrity::GraphStamp;
 pub use manifest::{
-    FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, REJECTED_FILE, RUN_FILE,
+    FORMAT_VERSION, IndexType, MANIFEST_FILE, Manifest, Options, REJECTED_FILE, REMOVED, RUN_FILE,
     StoredStep,
 };
 pub use mapped::MappedArray;
@@ -65,6 +66,7 @@ pub use numbering::{Block, Numbering};
 pub use part::{Part, StoredFile, part_folder};
 pub use place::{beside, require_outside_graphs, resolve};
 pub use reader::{Neighbour, Reader};
+pub use rollback::{KeptGeneration, roll_back};
 pub use staging::{Staging, write_whole};
 pub use statistics::{PartStatistics, Statistics, Traffic};
 pub use table::{ColumnType, TableWriter};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Manifest;
+use crate::graph::starts;
 
 /// The node numbers, cut into blocks.
 pub struct Numbering {
@@ -23,6 +24,8 @@ pub struct Block {
     /// How many nodes the earlier blocks have: in all, and of this type.
     pub before: u64,
     pub before_in_type: u64,
+    /// The [rank](Numbering::rank) of its first node.
+    pub rank: u64,
 }
 
 impl Numbering {
@@ -34,6 +37,7 @@ impl Numbering {
             let mut ranges = part.ranges();
             let mut range = 0..0;
             let before_part = before;
+            let mut ranks = starts(part.type_sizes());
             for (node_type, mut left) in part.type_runs() {
                 while left > 0 {
                     while range.is_empty() {
@@ -49,7 +53,9 @@ impl Numbering {
                         first_row: before - before_part,
                         before,
                         before_in_type,
+                        rank: before_part + ranks[node_type],
                     });
+                    ranks[node_type] += size;
                     (range.start, left, before) = (range.start + size, left - size, before + size);
                     type_sizes[node_type] += size;
                 }
@@ -101,6 +107,14 @@ impl Numbering {
     pub fn place(&self, number: u64) -> u64 {
         let block = self.block(number);
         block.before + number - block.numbers.start
+    }
+
+    /// A node's part, and its rank among all nodes by part, by type and by row. After an update a
+    /// part's rows are not in order of their types.
+    #[inline]
+    pub fn rank(&self, number: u64) -> (usize, u64) {
+        let block = self.block(number);
+        (block.part, block.rank + number - block.numbers.start)
     }
 
     /// A node's place among those of its type, taken part by part.

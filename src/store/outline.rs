@@ -12,6 +12,7 @@ impl Outline {
             edge_types: manifest.edge_types.clone(),
             weight_type: manifest.weight_type,
             features: Vec::new(),
+            has_open_lengths: false,
             has_edge_ids: options.edge_ids,
             parts: manifest.parts.len(),
             arrays: manifest.part_files().len() - manifest.features.len(),
@@ -25,7 +26,11 @@ impl Outline {
         };
         for feature in &manifest.features {
             let values = Values::new(feature.dtype, feature.len() as u64);
-            let values = Values { are_labels: feature.classes.is_some(), ..values };
+            let values = Values {
+                are_labels: feature.classes.is_some(),
+                are_times: feature.time.is_some(),
+                ..values
+            };
             let owners = feature.types.iter();
             owners.for_each(|&owner| outline.add(&feature.name, feature.domain, owner, values));
         }

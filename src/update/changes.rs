@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::manifest::renumbered_types;
 use super::{Updater, part_owner};
 use crate::Result;
 use crate::build::nodes::NO_NODE;
@@ -25,6 +26,8 @@ const TYPE_BITS: u32 = MAX_EDGE_TYPES.ilog2();
 /// In place of an added edge's row: a removal as it was read, and the reverse that it implies.
 const REMOVAL: u64 = u64::MAX;
 const IMPLIED_REMOVAL: u64 = u64::MAX - 1;
+/// The same for one stored edge that expires. Which of its duplicates it is stands for its weight.
+const EXPIRY: u64 = u64::MAX - 2;
 
 /// A change as it travels: two keys, its row's node, a weight and an action.
 type ChangeRow = [u64; 5];
@@ -81,6 +84,8 @@ pub struct Change {
 pub enum Action {
     /// It is `as_read` unless it is the reverse of such a one, in an undirected graph.
     Remove { as_read: bool },
+    /// Takes out one stored edge, by its place among its duplicates.
+    Expire { copy: u64 },
     /// `row` is among the rows of all additions.
     Add { weight: u64, row: u64 },
 }
@@ -104,6 +109,7 @@ pub struct Received {
 pub fn exchange(
     worker: &mut Updater,
     [removals, additions]: [Option<&Side>; 2],
+    expired: &Spool<[u64; 4]>,
     next: &Manifest,
     numbering: &Numbering,
     direction: Direction,
@@ -114,6 +120,15 @@ pub fn exchange(
         let mut rows = Spool::default();
         if let Some(side) = removals {
             rows.append(worker.runtime.route(|outbox| sender.send_removals(side, outbox))?);
+        }
+        if !(worker.plan.expiries.is_empty() && worker.plan.removed_nodes.is_empty()) {
+            let types =
+                renumbered_types(&worker.plan.graph.manifest().edge_types, &next.edge_types);
+            rows.append(worker.runtime.route(|outbox| {
+                expired.clone().for_each(|[src, dst, of, copy]| {
+                    sender.send([src, dst], types[of as usize], [copy, EXPIRY], outbox)
+                })
+            })?);
         }
         if let Some(side) = additions {
             let tables = 0..side.plan.schema.edge_tables.len();
@@ -233,6 +248,7 @@ impl SortedChanges<'_> {
         let edge = (row, minor >> TYPE_BITS, minor as usize % MAX_EDGE_TYPES);
         let action = match action {
             REMOVAL | IMPLIED_REMOVAL => Action::Remove { as_read: action == REMOVAL },
+            EXPIRY => Action::Expire { copy: weight },
             row => Action::Add { weight, row },
         };
         Ok(Some(Change { edge, action }))

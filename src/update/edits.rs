@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::Updater;
 use super::changes::{Action, Change, Received, Sent, SortedChanges};
 use crate::Result;
+use crate::build::features::DUPLICATE;
 use crate::graph::{Direction, Merge};
 use crate::memory::{Spool, SpoolWriter};
 use crate::store::{Adjacency, Manifest, Numbering};
@@ -30,7 +31,7 @@ pub struct Edit {
     pub id: u64,
     pub edge_type: u32,
     pub added: u16,
-    /// 1 if what it puts in is the edge that it leaves out, with another weight.
+    /// 1 if what it puts in is the edge that it leaves out, with another weight or other features.
     pub reweighed: u16,
 }
 
@@ -46,6 +47,10 @@ pub struct Edits {
     spool: Spool<Edit>,
     /// By edge type: how many edges go, and how many are new.
     pub by_type: BTreeMap<usize, [u64; 2]>,
+    /// By edge type: how many stored edges take in the features of additions.
+    pub merged_by_type: BTreeMap<usize, u64>,
+    /// The rows of the additions for both of those, as [`SortedIds`](crate::build::features::SortedIds) has them.
+    pub rows: Spool<u64>,
 }
 
 impl Edits {
@@ -97,13 +102,25 @@ pub fn compare(
                 first_id: stored.accounting.rows_read,
                 absent: &mut edited.sent.absent,
                 out: worker.runtime.writer(),
+                has_features: plan
+                    .additions
+                    .as_ref()
+                    .is_some_and(|plan| plan.schema.has_edge_features()),
+                aggregates: plan.additions.as_ref().is_some_and(|plan| plan.aggregates()),
+                rows: worker.runtime.writer(),
+                merged_by_type: BTreeMap::new(),
                 by_type: BTreeMap::new(),
             };
             while let Some(node) = editor.next_node().filter(|&at| numbering.block(at).part == part)
             {
                 editor.edit_row(numbering.row(node), node)?;
             }
-            let edits = Edits { spool: editor.out.finish()?, by_type: editor.by_type };
+            let edits = Edits {
+                spool: editor.out.finish()?,
+                by_type: editor.by_type,
+                merged_by_type: editor.merged_by_type,
+                rows: editor.rows.finish()?,
+            };
             edited.parts.extend((!edits.by_type.is_empty()).then_some((part, edits)));
         }
         Ok((edited, count))
@@ -122,6 +139,10 @@ struct Editor<'a, 'w> {
     first_id: u64,
     absent: &'a mut u64,
     out: SpoolWriter<Edit>,
+    has_features: bool,
+    aggregates: bool,
+    rows: SpoolWriter<u64>,
+    merged_by_type: BTreeMap<usize, u64>,
     by_type: BTreeMap<usize, [u64; 2]>,
 }
 
@@ -150,6 +171,7 @@ impl Editor<'_, '_> {
     /// Takes all changes to `edge`, whose copies are at the positions `stored`.
     fn edit_edge(&mut self, edge: Edit, mut stored: Range<u64>) -> Result<()> {
         let existed = !stored.is_empty();
+        let first = stored.start;
         let key = (edge.node, edge.col, edge.edge_type as usize);
         let mut merged: Option<Edit> = None;
         while let Some(Change { action, .. }) = self.ahead.take_if(|change| change.edge == key) {
@@ -166,10 +188,23 @@ impl Editor<'_, '_> {
                     })?;
                     stored.start = stored.end;
                 }
-                (Action::Add { weight, .. }, Some(merged)) => {
+                (Action::Expire { .. }, _) if stored.is_empty() => {}
+                (Action::Expire { copy }, _) => {
+                    self.push(Edit { at: first + copy, removed: 1, ..edge })?;
+                    stored.start = first + copy + 1;
+                }
+                (Action::Add { weight, row }, Some(merged)) => {
+                    if self.aggregates {
+                        self.rows.push(row | DUPLICATE)?;
+                    }
                     merged.weight = self.merge.fold(merged.weight, weight)?
                 }
                 (Action::Add { weight, row }, None) => {
+                    if self.has_features
+                        && (stored.is_empty() || self.merge == Merge::Keep || self.aggregates)
+                    {
+                        self.rows.push(row)?;
+                    }
                     let id = self.first_id + row;
                     let new = Edit { at: stored.end, added: 1, weight, id, ..edge };
                     merged = match self.merge {
@@ -188,6 +223,10 @@ impl Editor<'_, '_> {
         }
         match merged {
             Some(edit) if edit.adds_new_edge() => self.push(edit),
+            Some(edit) if self.aggregates => {
+                *self.merged_by_type.entry(edit.edge_type as usize).or_default() += 1;
+                self.push(edit)
+            }
             Some(edit) if edit.weight != self.adjacency.weight_and_id(edit.at)?.0 => {
                 self.push(edit)
             }

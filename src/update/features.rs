@@ -4,22 +4,21 @@
 //! has nothing else. A rewritten part then takes their rows in order. Stored classes keep their
 //! numbers, and new ones follow.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::Updater;
 use super::changes::Side;
 use super::edits::Edited;
 use super::new_nodes::NewNodes;
-use super::plan::no_such_feature;
-use crate::build::edge_features::SortedIds;
+use super::stored_types::no_such_feature;
+use crate::Result;
 use crate::build::exchange::EdgeCounts;
-use crate::build::features::join_and_write;
+use crate::build::features::SortedIds;
+use crate::build::features::{LISTED, join_and_write, join_to_stored};
 use crate::build::write::{SortedMatrix, Written};
 use crate::graph::Domain;
-use crate::plan::{MASKS, Missing};
 use crate::store::{ArrayReader, Manifest, StoredFeature, part_folder};
-use crate::{Error, Result};
 
 /// Within the staged folder, of which only the generation's own is committed.
 const FRESH_FOLDER: &str = "fresh";
@@ -29,6 +28,8 @@ const FRESH_FOLDER: &str = "fresh";
 pub struct Fresh {
     folder: PathBuf,
     arrays: Vec<FreshArray>,
+    /// If they have a row for every stored node: the mask of those that count.
+    listed: Option<StoredFeature>,
 }
 
 struct FreshArray {
@@ -51,18 +52,13 @@ pub fn join(
     let Some((side, NewNodes { nodes, .. })) = additions else { return Ok(Fresh::default()) };
     let stored = worker.plan.graph.manifest();
     let folder = folder.join(FRESH_FOLDER);
-    let schema = &side.plan.schema;
     let types = side.types_in(next);
 
-    let mut ids = Vec::new();
-    for (&part, edits) in edited.parts.iter().filter(|_| schema.has_edge_features()) {
-        let mut rows = worker.runtime.writer();
-        edits.for_each(|edit| match edit.adds_new_edge() {
-            true => rows.push(edit.id - stored.accounting.rows_read),
-            false => Ok(()),
-        })?;
-        ids.push(SortedIds { part, before: 0, ids: rows.finish()? });
-    }
+    let ids = edited
+        .parts
+        .iter()
+        .map(|(&part, edits)| SortedIds { part, before: 0, ids: edits.rows.clone() })
+        .collect();
     let written = Written {
         nodes,
         input: side.shard.input,
@@ -85,7 +81,36 @@ pub fn join(
         }
         arrays.push(FreshArray::new(feature, stored, next)?);
     }
-    Ok(Fresh { folder, arrays })
+    Ok(Fresh { folder, arrays, listed: None })
+}
+
+/// Writes a fresh array for each feature that a table replaces, with a row for every stored node.
+/// Also returns the parts that have some of the table's nodes.
+pub fn refresh(
+    worker: &mut Updater,
+    next: &mut Manifest,
+    folder: &Path,
+) -> Result<(Vec<Fresh>, BTreeSet<usize>)> {
+    let graph = &worker.plan.graph;
+    let mut all = Vec::new();
+    let mut parts = BTreeSet::new();
+    for (index, plan) in worker.plan.refreshes.iter().enumerate() {
+        let folder = folder.join(format!("{FRESH_FOLDER}-{index}"));
+        let (joined, rows) =
+            worker.with_plan(plan, |worker| join_to_stored(worker, graph, &folder))?;
+        worker.settle(&folder)?;
+        worker.files().forget(&folder);
+        parts.extend((0..rows.len()).filter(|&part| rows[part] > 0));
+        if let Some(update) = &mut next.update {
+            update.nodes_refreshed += rows.iter().sum::<u64>() - joined.tables[0].repeated_rows;
+        }
+        let (mut listed, features): (Vec<_>, Vec<_>) =
+            joined.features.into_iter().partition(|it| it.name == LISTED);
+        let arrays =
+            features.into_iter().map(|feature| FreshArray::new(feature, graph.manifest(), next));
+        all.push(Fresh { folder, arrays: arrays.collect::<Result<_>>()?, listed: listed.pop() });
+    }
+    Ok((all, parts))
 }
 
 impl FreshArray {
@@ -122,59 +147,44 @@ impl FreshArray {
 }
 
 impl Fresh {
-    /// The rows that continue `feature` in a part. `count` says how many new nodes or edges of
-    /// some types the part has.
-    pub fn rows<'a>(
-        &'a self,
+    /// The arrays of a part that continue a `feature`, each with its classes' stored numbers. `count`
+    /// says how many rows one has.
+    pub fn open(
+        &self,
         part: usize,
-        feature: &'a StoredFeature,
-        missing: Missing,
+        feature: &StoredFeature,
         count: impl Fn(&StoredFeature) -> u64,
-    ) -> Result<FreshRows<'a>> {
-        let open = |array: &'a FreshArray| {
-            let own = &array.feature;
-            let path = part_folder(&self.folder, part).join(&own.file);
-            Ok((array, ArrayReader::open(path, own.dtype, &own.shape_with(count(own)), 0)?))
-        };
+    ) -> Result<Vec<Continuation<'_>>> {
         let arrays = self.arrays.iter().filter(|array| array.continues == feature.file);
-        let arrays = arrays.map(open).collect::<Result<_>>()?;
-        Ok(FreshRows { feature, missing, arrays, row: vec![0; feature.row_bytes()] })
+        arrays
+            .map(|FreshArray { feature, classes, .. }| {
+                Ok(Continuation {
+                    feature,
+                    classes,
+                    rows: self.read(part, feature, count(feature))?,
+                })
+            })
+            .collect()
+    }
+
+    /// The mask of the rows that count, among a part's so many `rows`.
+    pub fn listed(&self, part: usize, rows: u64) -> Result<Option<ArrayReader>> {
+        self.listed.as_ref().map(|mask| self.read(part, mask, rows)).transpose()
+    }
+
+    fn read(&self, part: usize, feature: &StoredFeature, rows: u64) -> Result<ArrayReader> {
+        ArrayReader::open(
+            part_folder(&self.folder, part).join(&feature.file),
+            feature.dtype,
+            &feature.shape_with(rows),
+            0,
+        )
     }
 }
 
-/// A cursor over one part's new rows of one feature.
-pub struct FreshRows<'a> {
-    feature: &'a StoredFeature,
-    missing: Missing,
-    arrays: Vec<(&'a FreshArray, ArrayReader)>,
-    row: Vec<u8>,
-}
-
-impl FreshRows<'_> {
-    /// The row of the next node or edge, which has this type.
-    pub fn next(&mut self, of_type: usize) -> Result<&[u8]> {
-        let StoredFeature { name, domain, classes, .. } = self.feature;
-        match self.arrays.iter_mut().find(|(array, _)| array.feature.covers(*domain, of_type)) {
-            Some((array, reader)) if classes.is_some() => {
-                let class = array.classes.get(reader.word()? as usize).unwrap_or(&-1);
-                self.row.copy_from_slice(&class.to_le_bytes());
-            }
-            Some((_, reader)) => reader.read(&mut self.row)?,
-            // No label is -1, all of whose bits are set.
-            None if self.missing == Missing::Zero || MASKS.contains(&&name[..]) => {
-                self.row.fill(if self.feature.holds_classes() { u8::MAX } else { 0 })
-            }
-            None => {
-                let (kind, flag) = match domain {
-                    Domain::Node => ("nodes", "--node-table"),
-                    Domain::Edge => ("edges", "--edge-features"),
-                };
-                return Err(Error::invalid(
-                    format!("the new {kind} have no values for the graph's feature {name:?}"),
-                    format!("give them with `{flag}`, or pass `--missing zero`"),
-                ));
-            }
-        }
-        Ok(&self.row)
-    }
+/// One part of a fresh array.
+pub struct Continuation<'a> {
+    pub feature: &'a StoredFeature,
+    pub classes: &'a [i64],
+    pub rows: ArrayReader,
 }

@@ -16,6 +16,8 @@ pub fn grown(plan: &UpdatePlan, additions: Option<(&Side, &NewNodes)>) -> Result
     let mut next = plan.graph.manifest().clone();
     let mut update = next.next_update();
     update.followed = plan.followed.clone().or(update.followed);
+    update.key.clone_from(&plan.key);
+    next.keys.extend(plan.key.clone().map(|key| (key, update.generation)));
     if let Some((side, NewNodes { nodes, rows_ignored })) = additions {
         add_edge_types(&mut next, &side.shard.input.edge_types.all)?;
         for (index, part) in next.parts.iter_mut().enumerate() {
@@ -61,15 +63,15 @@ pub fn renumbered_types(stored: &[EdgeType], all: &[EdgeType]) -> Vec<usize> {
 }
 
 /// Adds what all workers have counted, and gives the parts that change their new folders. Returns
-/// those parts, in order.
+/// those parts, in order. Some have `changed` in other ways than by edits or new nodes.
 pub fn account(
     worker: &mut Updater,
     next: &mut Manifest,
     sides: [Option<&Side>; 2],
     edited: &[Edited],
+    mut changed: BTreeSet<usize>,
 ) -> Result<Vec<usize>> {
     let graph = &worker.plan.graph;
-    let mut changed = BTreeSet::new();
     let mut total = [0; 2];
     for (pass, (edited, direction)) in edited.iter().zip(graph.directions()).enumerate() {
         let ours: Vec<_> =
@@ -89,9 +91,7 @@ pub fn account(
         }
     }
     let stored = graph.manifest();
-    let retyped =
-        |manifest: &Manifest| (manifest.id_type, manifest.index_type, manifest.edge_types.len());
-    let is_retyped = retyped(stored) != retyped(next);
+    let is_retyped = is_retyped(stored, next) || stored.features.len() != next.features.len();
     let folder = next.generation_folder();
     for (index, (part, before)) in next.parts.iter_mut().zip(&stored.parts).enumerate() {
         if is_retyped || part.rows != before.rows || changed.contains(&index) {
@@ -104,6 +104,13 @@ pub fn account(
         sides.map(|side| side.map_or_else(Totals::default, |side| side.shard.input.totals.clone()));
     count_rows(next, totals, &worker.runtime.gather(&edited[0].sent)?, total, changed.len());
     Ok(Vec::from_iter(changed))
+}
+
+/// Whether every part's arrays change their types or their meaning.
+pub fn is_retyped(stored: &Manifest, next: &Manifest) -> bool {
+    let types =
+        |manifest: &Manifest| (manifest.id_type, manifest.index_type, manifest.edge_types.len());
+    types(stored) != types(next)
 }
 
 /// The additions count as further rows of the graph's input.
@@ -119,6 +126,7 @@ fn count_rows(
     let accounting = &mut next.accounting;
     accounting.rows_read += additions.rows_read;
     accounting.rows_rejected += additions.rows_rejected;
+    accounting.rows_filtered += additions.rows_filtered;
     accounting.edges_mirrored += additions.edges_mirrored;
     accounting.comment_lines += additions.comment_lines;
     accounting.edges_reversed += total(|sent| sent.reversed);
@@ -131,6 +139,7 @@ fn count_rows(
         removals_absent: total(|sent| sent.absent),
         additions_read: additions.rows_read,
         rows_rejected: removals.rows_rejected + additions.rows_rejected,
+        rows_filtered: removals.rows_filtered + additions.rows_filtered,
         edges_removed: gone,
         edges_added: new,
         parts_written: parts_written as u64,

@@ -9,18 +9,23 @@ mod changes;
 mod edge_arrays;
 mod edits;
 mod features;
+mod fresh_rows;
 mod homes;
 mod manifest;
 mod new_nodes;
 mod plan;
+mod recall;
+mod removal;
 mod renumber;
 mod rewrite;
 mod splice;
+mod stored_types;
 
 use std::path::Path;
 
 use self::changes::Side;
 use self::new_nodes::NewNodes;
+use self::removal::Removal;
 use self::rewrite::Generation;
 use crate::build::{lookup, read};
 use crate::formats::Totals;
@@ -39,6 +44,10 @@ type Updater<'a> = Worker<'a, UpdatePlan>;
 
 pub fn update(worker: &mut Updater) -> Result<Summary> {
     let plan = worker.plan;
+    if plan.is_repeat() {
+        let run = run_record::gather(worker, String::new(), Vec::new())?;
+        return Ok(Summary { manifest: plan.graph.manifest().clone(), run, is_repeat: true });
+    }
     let folder = commit::find_staged_folders(worker)?.swap_remove(0);
     let removals = plan.removals.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
     let mut additions = plan.additions.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
@@ -48,17 +57,26 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     if worker.runtime.index == 0 {
         type_warnings.iter().for_each(|warning| worker.context.progress.warn(warning));
     }
+    let removal = Removal::find(worker, additions.as_ref())?;
     let new_nodes = additions.as_mut().map(|side| NewNodes::number(worker, side)).transpose()?;
 
     let mut next = manifest::grown(plan, additions.as_ref().zip(new_nodes.as_ref()))?;
+    removal.describe(&mut next);
+    let refreshed = features::refresh(worker, &mut next, &folder)?;
     let numbering = Numbering::new(&next);
     let sides = [removals.as_ref(), additions.as_ref()];
     let mut edited = Vec::new();
     for direction in plan.graph.directions() {
-        let changes = changes::exchange(worker, sides, &next, &numbering, direction)?;
+        let changes =
+            changes::exchange(worker, sides, &removal.edges, &next, &numbering, direction)?;
         edited.push(edits::compare(worker, changes, &next, &numbering, direction)?);
     }
-    let rewritten = manifest::account(worker, &mut next, sides, &edited)?;
+    let stored = plan.graph.manifest();
+    let loses_nodes =
+        |&part: &usize| stored.parts[part].ranges().any(|nodes| removal.changes(nodes));
+    let changed =
+        stored.all_parts().into_iter().filter(loses_nodes).chain(refreshed.1.clone()).collect();
+    let rewritten = manifest::account(worker, &mut next, sides, &edited, changed)?;
     let rejected = write_rejected(worker, sides, &next, &folder)?;
     let (columns, warnings) = describe_input(sides);
     let warnings = [plan.warnings(), type_warnings, warnings].concat();
@@ -69,8 +87,16 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     let fresh = features::join(worker, additions, &edited[0], &mut next, &folder)?;
     worker.stage(Stage::Write, |worker| {
         let new_ids = new_ids.unwrap_or_default();
-        let generation =
-            Generation { next: &next, edited: &edited, new_ids, fresh, folder: &folder };
+        let generation = Generation {
+            next: &next,
+            edited: &edited,
+            new_ids,
+            fresh,
+            refreshed,
+            removal: &removal,
+            numbering: &numbering,
+            folder: &folder,
+        };
         Ok(((), generation.write(worker, &rewritten)?))
     })?;
 
@@ -153,7 +179,10 @@ fn describe_input(sides: [Option<&Side>; 2]) -> (String, Vec<String>) {
     let mut warnings = Vec::new();
     for (name, side) in ["to remove", "to add"].into_iter().zip(sides) {
         let Some(Side { plan, shard }) = side else { continue };
-        columns.push(format!("{name}: {}", plan.sources.columns()));
+        columns.extend(
+            (!plan.schema.edge_tables.is_empty())
+                .then(|| format!("{name}: {}", plan.sources.columns())),
+        );
         warnings.extend(shard.input.totals.warnings.clone());
     }
     (columns.join("; "), warnings)

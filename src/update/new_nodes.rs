@@ -8,10 +8,11 @@ use super::{Updater, homes, part_owner};
 use crate::build::nodes::{NO_NODE, Nodes};
 use crate::build::number::{Numbered, Placer, number_with};
 use crate::build::read::Shard;
-use crate::build::run::{IdKind, Run};
+use crate::build::run::Run;
+use crate::graph::IdKind;
 use crate::graph::{Id, IdType};
 use crate::memory::{Record, Spool};
-use crate::plan::Partition;
+use crate::plan::{Partition, Stored};
 use crate::runtime::Runtime;
 use crate::store::{Manifest, push_stored_form};
 use crate::worker::{Stage, Worker};
@@ -92,9 +93,12 @@ fn keep_unknown_ids(worker: &Worker, stored: &Manifest, run: &mut Run) -> Result
     run.ids = unknown.finish()?;
     run.kind = IdKind::of(stored.id_type);
     let mut rows = 0;
-    if worker.plan.schema.joined(run.table).is_some() {
+    if worker.plan.schema.joined(run.table).is_some_and(|table| table.stored == Stored::Keep) {
         run.edges.clone().for_each_page(|locals| {
-            rows += locals.iter().filter(|&&local| numbers[local as usize] != NO_NODE).count();
+            rows += locals
+                .iter()
+                .filter(|&&local| numbers.get(local as usize).is_some_and(|&it| it != NO_NODE))
+                .count();
             Ok(())
         })?;
     }

@@ -4,21 +4,38 @@
 
 use std::collections::BTreeSet;
 
-use crate::formats::{Feature, FeatureFiles, Input, Sources};
+use super::recall;
+use super::stored_types::adopt_stored_types;
+use crate::formats::{Condition, Input};
 use crate::graph::{Domain, EdgeType};
-use crate::plan::Recipe;
-use crate::plan::{Changes, GraphOptions, Intake, Missing, Partition, Plan, Purpose};
-use crate::store::{Graph, Manifest, StoredFeature};
+use crate::plan::outline::Outline;
+use crate::plan::{
+    Changes, GraphOptions, Intake, Missing, NodeTable, Nodes, Partition, Plan, Purpose, Recipe,
+    Stored, WEIGHT,
+};
+use crate::steps::catalog::Step;
+use crate::steps::plan_nodes;
+use crate::store::{Graph, Manifest};
 use crate::{Error, Result};
+
+const MAX_KEY_BYTES: usize = 200;
 
 /// What to change. Making one reads the start of each file, and nothing else.
 pub struct UpdatePlan {
     pub graph: Graph,
+    pub key: Option<String>,
     pub removals: Option<Plan>,
+    /// Conditions on stored edges that are to go, each with the types that it is for.
+    pub expiries: Vec<(Condition, BTreeSet<usize>)>,
+    /// Each with how to read its files, if it has any.
+    pub removed_nodes: Vec<(Nodes, Option<Plan>)>,
     pub additions: Option<Plan>,
+    /// One for each table that replaces the features of stored nodes.
+    pub refreshes: Vec<Plan>,
     pub missing: Missing,
     /// The last file of a followed folder that the changes are from.
     pub followed: Option<String>,
+    doubts: Vec<String>,
 }
 
 impl UpdatePlan {
@@ -28,59 +45,175 @@ impl UpdatePlan {
         followed: Option<String>,
         intake: Intake,
     ) -> Result<UpdatePlan> {
-        require_updatable(&graph)?;
-        if changes.remove.is_empty() && changes.add.is_empty() && followed.is_none() {
-            return Err(Error::invalid(
-                "the update has no edges to add or remove",
-                "pass `--add FILE`, `--remove FILE` or both",
-            ));
+        let mut plan = UpdatePlan {
+            graph,
+            key: changes.key.clone(),
+            removals: None,
+            expiries: Vec::new(),
+            removed_nodes: Vec::new(),
+            additions: None,
+            refreshes: Vec::new(),
+            missing: changes.missing,
+            followed,
+            doubts: Vec::new(),
+        };
+        // The files of an update that is done may be long gone.
+        if !plan.is_repeat() {
+            plan.check(changes)?;
+            plan.open(changes, intake).map_err(|error| changes.origin.place(error))?;
         }
-        let is_of_nodes =
-            !changes.nodes.is_empty() || !changes.masks.is_empty() || changes.assignment.is_some();
-        if changes.add.is_empty() && is_of_nodes {
-            return Err(Error::invalid(
-                "the update describes new nodes, but adds no edges",
-                "pass `--add FILE` too; the file may be empty",
-            ));
-        }
-        let removals = (!changes.remove.is_empty()).then(|| plan_removals(&graph, changes, intake));
-        let additions = (!changes.add.is_empty()).then(|| plan_additions(&graph, changes, intake));
-        let removals = removals.transpose()?;
-        let additions = additions.transpose()?;
-        Ok(UpdatePlan { graph, removals, additions, missing: changes.missing, followed })
+        Ok(plan)
     }
 
-    pub fn sides(&self) -> impl Iterator<Item = &Plan> {
-        self.removals.iter().chain(&self.additions)
+    /// Whether the graph holds it already.
+    pub fn is_repeat(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| self.graph.manifest().keys.contains_key(key))
+    }
+
+    fn check(&self, changes: &Changes) -> Result<()> {
+        require_updatable(&self.graph)?;
+        let refreshes = changes.nodes.iter().any(|table| table.stored == Stored::Replace);
+        let removes = !(changes.remove.is_empty() && changes.remove_nodes.is_empty());
+        let is_of_nodes =
+            !changes.nodes.is_empty() || !changes.masks.is_empty() || changes.assignment.is_some();
+        let (problem, help) = match changes.add.is_empty() && !refreshes {
+            _ if self
+                .key
+                .as_ref()
+                .is_some_and(|key| key.trim().is_empty() || key.len() > MAX_KEY_BYTES) =>
+            {
+                (
+                    "the update's key is empty, or has over 200 bytes",
+                    "give it a short name, such as its day",
+                )
+            }
+            true if !removes && self.followed.is_none() => (
+                "the update has no edges to add or remove",
+                "pass `--add FILE`, `--remove FILE` or both; or `--node-table FILE --stored replace` for stored nodes",
+            ),
+            true if is_of_nodes => (
+                "the update describes new nodes, but adds no edges",
+                "pass `--add FILE` too, which may be empty; or `--stored replace` for stored nodes",
+            ),
+            _ if changes
+                .remove_nodes
+                .iter()
+                .any(|it| *it == Nodes { node_type: it.node_type.clone(), ..Nodes::default() }) =>
+            {
+                (
+                    "the update does not say which nodes to remove",
+                    "give [[remove-nodes]] `paths`, `ids` or a `where`",
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(problem, help))
+    }
+
+    fn open(&mut self, changes: &Changes, intake: Intake) -> Result<()> {
+        let graph = &self.graph;
+        let manifest = graph.manifest();
+        let outline = Outline::of_manifest(manifest);
+        let (expiries, removals): (Vec<_>, Vec<_>) =
+            changes.remove.iter().partition(|it| it.paths.is_empty() && it.filter.is_some());
+        for table in expiries {
+            self.expiries.extend(plan_expiry(manifest, &outline, table, &mut self.doubts)?);
+        }
+        self.removals =
+            (!removals.is_empty()).then(|| plan_removals(graph, &removals, intake)).transpose()?;
+        for nodes in &changes.remove_nodes {
+            self.removed_nodes.push((nodes.clone(), plan_nodes(nodes, &outline, intake)?));
+        }
+        let recalled = |table| recall::node_table(manifest, table, intake, &mut self.doubts);
+        let nodes = Vec::from_iter(changes.nodes.iter().map(recalled));
+        for table in nodes.iter().filter(|table| table.stored == Stored::Replace) {
+            self.refreshes.push(plan_refresh(graph, table, changes.missing, intake)?);
+        }
+        if !(changes.add.is_empty() && nodes.is_empty()) {
+            self.additions = Some(plan_additions(graph, changes, nodes, intake, &mut self.doubts)?);
+        }
+        Ok(())
+    }
+
+    /// How it reads each of its tables.
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        let of_nodes = self.removed_nodes.iter().flat_map(|(_, plan)| plan);
+        self.removals.iter().chain(&self.additions).chain(of_nodes).chain(&self.refreshes)
     }
 
     /// What was ambiguous at the start of its files.
     pub fn warnings(&self) -> Vec<String> {
-        self.sides().flat_map(|side| side.sources.warnings()).collect()
+        let read_once = self.plans().take(self.plans().count() - self.refreshes.len());
+        read_once.flat_map(|plan| plan.sources.warnings()).chain(self.doubts.clone()).collect()
     }
 }
 
-/// A step's result depends on the whole input, so changed edges would not give what the job would.
+/// What a step makes of a graph depends on the whole input, so changed edges would not give what the
+/// job would.
 pub fn require_updatable(graph: &Graph) -> Result<()> {
-    let Some(step) = graph.manifest().steps.first() else { return Ok(()) };
+    let Some(step) = graph.manifest().steps.iter().find(|step| !Step::only_reads(&step.op)) else {
+        return Ok(());
+    };
     Err(Error::invalid(
         format!(
             "{} cannot be updated: it has been through the step `{}`, which changes would bypass",
             graph.folder().display(),
             step.op
         ),
-        "keep a graph that is built without steps up to date, or run the job again",
+        "keep a graph that is built without such steps up to date, or run the job again",
     ))
 }
 
-fn plan_removals(graph: &Graph, changes: &Changes, intake: Intake) -> Result<Plan> {
-    let pairs = |table: &Input| Input { features: Vec::new(), nodes: None, ..unweighted(table) };
-    let mut recipe = recipe_of(graph, changes.remove.iter().map(pairs).collect())?;
+/// Without a type, a condition is for the edges that have all that it reads.
+fn plan_expiry(
+    manifest: &Manifest,
+    outline: &Outline,
+    table: &Input,
+    doubts: &mut Vec<String>,
+) -> Result<Option<(Condition, BTreeSet<usize>)>> {
+    let Some(condition) = &table.filter else { return Ok(None) };
+    let named = Vec::from_iter(table.edge_type.iter().map(EdgeType::to_string));
+    let mut types = EdgeType::choose(&manifest.edge_types, &named).map_err(|name| {
+        Error::invalid(
+            format!("the graph has no edges of the type {name}"),
+            "`inspect` lists the types",
+        )
+    })?;
+    let reverses = manifest.reverse_types();
+    types.extend(Vec::from_iter(
+        types.iter().filter(|_| manifest.options.undirected).map(|&at| reverses[at].0),
+    ));
+    outline.filters(condition, Domain::Edge, &types)?;
+    for name in condition.columns().filter(|&name| name != WEIGHT) {
+        let own =
+            || manifest.features.iter().filter(|it| it.domain == Domain::Edge && it.name == name);
+        types.retain(|&at| own().any(|it| it.covers(Domain::Edge, at)));
+        if own().any(|it| it.coding.as_ref().is_some_and(|coding| coding.transform.is_some())) {
+            doubts.push(format!(
+                "`where` compares {name} as it is stored, which is after its transform"
+            ));
+        }
+    }
+    Ok(Some((condition.clone(), types)))
+}
+
+fn plan_removals(graph: &Graph, tables: &[&Input], intake: Intake) -> Result<Plan> {
+    let pairs = |table: &&Input| {
+        let table = Input { features: Vec::new(), nodes: None, ..unweighted(table) };
+        unweighted(&recall::edge_columns(graph.manifest(), &table, intake))
+    };
+    let mut recipe = recipe_of(graph, tables.iter().map(pairs).collect())?;
     (recipe.graph.drop_self_loops, recipe.output.edge_ids) = (false, false);
     open(graph, &recipe, intake)
 }
 
-fn plan_additions(graph: &Graph, changes: &Changes, intake: Intake) -> Result<Plan> {
+fn plan_additions(
+    graph: &Graph,
+    changes: &Changes,
+    nodes: Vec<NodeTable>,
+    intake: Intake,
+    doubts: &mut Vec<String>,
+) -> Result<Plan> {
     let manifest = graph.manifest();
     let weight_type = manifest.given_weight_type();
     if weight_type.is_none() && changes.add.iter().any(|table| table.weight.is_some()) {
@@ -93,12 +226,13 @@ fn plan_additions(graph: &Graph, changes: &Changes, intake: Intake) -> Result<Pl
             "leave `--assignment` out",
         ));
     }
-    let weighted = |table: &Input| match weight_type {
-        Some(_) => Input { weight_type, ..table.clone() },
-        None => unweighted(table),
-    };
+    let weighted =
+        |table: &Input| match (recall::edge_columns(manifest, table, intake), weight_type) {
+            (table, Some(_)) => Input { weight_type, ..table },
+            (table, None) => unweighted(&table),
+        };
     let mut recipe = recipe_of(graph, changes.add.iter().map(weighted).collect())?;
-    (recipe.nodes, recipe.masks) = (changes.nodes.clone(), changes.masks.clone());
+    (recipe.nodes, recipe.masks) = (nodes, recall::node_masks(manifest, &changes.masks));
     recipe.output.assignment = changes.assignment.clone();
     if changes.missing == Missing::Zero {
         recipe.nodes.iter_mut().for_each(|table| table.missing = Missing::Zero);
@@ -108,10 +242,9 @@ fn plan_additions(graph: &Graph, changes: &Changes, intake: Intake) -> Result<Pl
     } else {
         recipe.edges.iter_mut().collect()
     };
-    for table in tables.into_iter().filter(|table| table.features.is_empty()) {
-        table.features = feature_columns(manifest, table, changes.missing, intake)?;
+    for table in tables.into_iter().filter(|table| !table.paths.is_empty()) {
+        recipe.masks.extend(recall::edge_features(manifest, table, changes, intake, doubts)?);
     }
-
     let mut plan = open(graph, &recipe, intake)?;
     if plan.weight_type != manifest.weight_type && plan.sources.estimated_rows() > 0 {
         return Err(Error::invalid(
@@ -121,7 +254,27 @@ fn plan_additions(graph: &Graph, changes: &Changes, intake: Intake) -> Result<Pl
     }
     // Every rule but the hash is applied by the update, so to the numbering it is an assignment.
     plan.partition = if rule == Partition::Hash { rule } else { Partition::Assignment };
+    plan.schema.rows_before = manifest.accounting.rows_read;
     adopt_stored_types(manifest, &mut plan)?;
+    Ok(plan)
+}
+
+fn plan_refresh(
+    graph: &Graph,
+    table: &NodeTable,
+    missing: Missing,
+    intake: Intake,
+) -> Result<Plan> {
+    let mut recipe = recipe_of(graph, Vec::new())?;
+    recipe.nodes.push(NodeTable {
+        missing: if missing == Missing::Zero { missing } else { table.missing },
+        ..table.clone()
+    });
+    recipe.masks = recall::node_masks(graph.manifest(), &[]);
+    recipe.masks.retain(|masks| !masks.columns().is_empty());
+    let mut plan = open(graph, &recipe, intake)?;
+    adopt_stored_types(graph.manifest(), &mut plan)?;
+    plan.schema.node_tables[0].purpose = Purpose::Refresh;
     Ok(plan)
 }
 
@@ -142,7 +295,9 @@ fn recipe_of(graph: &Graph, mut tables: Vec<Input>) -> Result<Recipe> {
         ..GraphOptions::default()
     };
     (recipe.output.parts, recipe.output.edge_ids) = (manifest.parts.len(), options.edge_ids);
-    if !manifest.node_types.is_empty() {
+    recipe.earlier = Some(manifest.earlier_features());
+    recipe.has_no_edges = tables.is_empty();
+    if !manifest.node_types.is_empty() || tables.is_empty() {
         for table in tables.iter_mut().filter(|table| table.edge_type.is_none()) {
             table.edge_type = Some(implied_type(manifest, table.relation.is_some())?);
         }
@@ -198,99 +353,4 @@ fn open(graph: &Graph, recipe: &Recipe, intake: Intake) -> Result<Plan> {
             format!("choose from {}, or build the graph again", known.join(", ")),
         )),
     }
-}
-
-/// The stored features of the edges that a table can hold. A new relation has those of any.
-fn edge_features<'a>(
-    manifest: &'a Manifest,
-    of_table: Option<&'a EdgeType>,
-) -> impl Iterator<Item = &'a StoredFeature> {
-    let fits = move |&index: &usize| {
-        of_table.zip(manifest.edge_types.get(index)).is_none_or(|(table, stored)| {
-            let has_relation = table.is_pattern() || table.relation == stored.relation;
-            has_relation && table.src == stored.src && table.dst == stored.dst
-        })
-    };
-    let of_edges = manifest.features.iter().filter(|feature| feature.domain == Domain::Edge);
-    of_edges.filter(move |feature| feature.types.iter().any(fits))
-}
-
-/// A table of edges that names no features has a column for each that the graph stores, but for
-/// those that may be `missing`.
-fn feature_columns(
-    manifest: &Manifest,
-    table: &Input,
-    missing: Missing,
-    intake: Intake,
-) -> Result<Vec<Feature>> {
-    let stored = edge_features(manifest, table.edge_type.as_ref());
-    let mut names: BTreeSet<_> = stored.map(|feature| &feature.name).collect();
-    if missing == Missing::Zero && !names.is_empty() {
-        let sources = Sources::open(std::slice::from_ref(table), intake.pipes)?;
-        names.retain(|name| sources.has_column(name));
-    }
-    Ok(names.into_iter().map(Feature::new).collect())
-}
-
-/// Has each feature read as the graph stores it, whatever a few new rows look like.
-fn adopt_stored_types(manifest: &Manifest, plan: &mut Plan) -> Result<()> {
-    let all = || manifest.features.iter();
-    for table in &mut plan.schema.edge_tables {
-        let own = edge_features(manifest, table.edge_type.as_ref());
-        let stored: Vec<_> = own.chain(all().filter(|of| of.domain == Domain::Edge)).collect();
-        table.features.iter_mut().try_for_each(|files| adopt(files, &stored))?;
-    }
-    let tables = plan.schema.node_tables.iter_mut();
-    for table in tables.filter(|table| table.purpose == Purpose::Features) {
-        let stored: Vec<_> =
-            all().filter(|of| of.covers(Domain::Node, table.node_type.into())).collect();
-        table.features.iter_mut().try_for_each(|files| adopt(files, &stored))?;
-    }
-    Ok(())
-}
-
-fn adopt(files: &mut FeatureFiles, stored: &[&StoredFeature]) -> Result<()> {
-    files.width = 0;
-    for field in &mut files.fields {
-        if !field.is_split {
-            let found = stored.iter().find(|feature| feature.name == field.name);
-            let feature = found.ok_or_else(|| no_such_feature(&field.name))?;
-            let has_integers = !(field.is_label || field.is_time || field.dtype.is_float());
-            if feature.classes.is_none()
-                && (if feature.time.is_some() { has_integers } else { field.is_time })
-            {
-                return Err(Error::invalid(
-                    format!(
-                        "the feature {:?} holds times in one of the graph and the changes, and numbers in the other",
-                        field.name
-                    ),
-                    "write it as the graph's job had it",
-                ));
-            }
-            field.dtype = feature.dtype;
-            field.is_label = feature.classes.is_some();
-            field.is_time = feature.time.is_some();
-            // A cell that looks like a list is one class, where the graph has it so.
-            field.shape.retain(|_| !field.is_label);
-            if field.shape != feature.shape && field.bytes() != feature.row_bytes() {
-                let name = &field.name;
-                let given = &field.shape;
-                let shape = &feature.shape;
-                return Err(Error::invalid(
-                    format!("the feature {name:?} has the shape {given:?}, not {shape:?}"),
-                    "declare it in a changes file as the graph's job did",
-                ));
-            }
-        }
-        field.offset = files.width;
-        files.width += field.bytes();
-    }
-    Ok(())
-}
-
-pub fn no_such_feature(name: &str) -> Error {
-    Error::invalid(
-        format!("the graph has no feature {name:?} for these rows, and an update cannot add one"),
-        "in a changes file, list the `features` to keep; `inspect` shows the graph's",
-    )
 }

@@ -36,7 +36,12 @@ pub fn renumber(worker: &mut Worker<Graph>) -> Result<Summary> {
     next.files.retain(|name, _| !name.ends_with(MAP_FILE));
     next.update = Some(StoredUpdate { new_numbers: Some(map_name.clone()), ..update });
     worker.stage(Stage::Commit, |worker| {
-        let numbers = map.map(&worker.runtime.scratch, |[_, new]| new)?;
+        let mut map = worker.runtime.rows(map);
+        let mut numbers = worker.runtime.writer();
+        for old in worker.runtime.even_shares(stored.num_nodes).ours {
+            numbers.push(map.seek(old)?.map_or(-1, |&[_, new]| new.cast_signed()))?;
+        }
+        let numbers = numbers.finish()?;
         worker.write_array(folder.join(&map_name), Dtype::I64, numbers)?;
         let parts = next.all_parts();
         Ok(((), worker.seal(&mut next, &folder, parts, &[map_name])?))

@@ -2,18 +2,25 @@
 //!
 //! A part's checksums are checked first, or the new ones would vouch for any damage.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::edge_arrays::EdgeArrays;
 use super::edits::{Edited, Edits};
 use super::features::Fresh;
+use super::fresh_rows::FreshRows;
+use super::manifest::is_retyped;
+use super::removal::Removal;
 use super::splice::{ArrayWriter, Splice};
 use super::{UpdatePlan, Updater, part_owner};
 use crate::Result;
 use crate::cluster::CancelToken;
 use crate::graph::Domain;
 use crate::memory::{Record, Records, Spool};
-use crate::store::{Arrays, Files, Manifest, NODES_FILE, NodeFile, Part, StoredFeature};
+use crate::plan::MASKS;
+use crate::store::{
+    Arrays, Files, Manifest, NODES_FILE, NodeFile, Numbering, Part, REMOVED, StoredFeature,
+};
 use crate::worker::Stage;
 
 /// All that a worker's parts of the next generation are made from.
@@ -24,6 +31,10 @@ pub struct Generation<'a> {
     /// In order of their parts, each with its part.
     pub new_ids: Spool<Record<u16>>,
     pub fresh: Fresh,
+    /// New features for stored nodes, and the parts that have some of those.
+    pub refreshed: (Vec<Fresh>, BTreeSet<usize>),
+    pub removal: &'a Removal,
+    pub numbering: &'a Numbering,
     /// The staged folder.
     pub folder: &'a Path,
 }
@@ -84,6 +95,15 @@ impl Rewrite<'_> {
 
         let mut bytes = self.write_ids(new_ids)?;
         for (edits, direction) in edits.iter().zip(graph.directions()) {
+            if edits.by_type.is_empty()
+                && self.part.rows == self.stored.rows
+                && !is_retyped(graph.manifest(), next)
+            {
+                for (array, _) in Arrays::of(next, direction).with_lengths(0, 0) {
+                    bytes += self.share(array.file)?;
+                }
+                continue;
+            }
             let stored = self.stored;
             let part = self.part;
             let folder = self.path("");
@@ -100,10 +120,13 @@ impl Rewrite<'_> {
             };
             bytes += arrays.write(next)?;
         }
-        for (stored, feature) in graph.manifest().features.iter().zip(&next.features) {
+        for (at, feature) in next.features.iter().enumerate() {
             bytes += match feature.domain {
+                Domain::Node if feature.name == REMOVED => self.write_removed(feature)?,
                 Domain::Node => self.write_node_feature(feature)?,
-                Domain::Edge => self.write_edge_feature(stored, feature, edits[0])?,
+                Domain::Edge => {
+                    self.write_edge_feature(&graph.manifest().features[at], feature, edits[0])?
+                }
             };
         }
         Ok(bytes)
@@ -136,24 +159,67 @@ impl Rewrite<'_> {
         })
     }
 
+    /// The numbers of its nodes of one type, in row order.
+    fn nodes(&self, node_type: usize) -> impl Iterator<Item = u64> {
+        let blocks = self.generation.numbering.blocks();
+        let [first, end] = [self.index, self.index + 1]
+            .map(|part| blocks.partition_point(|block| block.part < part));
+        blocks[first..end]
+            .iter()
+            .filter(move |block| block.node_type == node_type)
+            .flat_map(|block| block.numbers.clone())
+    }
+
+    fn write_removed(&self, feature: &StoredFeature) -> Result<u64> {
+        let rows = self.part.type_sizes()[feature.types[0]];
+        let mut out =
+            ArrayWriter::create(self.files, self.path(&feature.file), feature.dtype, &[rows])?;
+        self.nodes(feature.types[0])
+            .try_for_each(|node| out.push(self.generation.removal.after.has(node).into()))?;
+        out.finish()
+    }
+
     fn write_node_feature(&self, feature: &StoredFeature) -> Result<u64> {
+        let Generation { next, fresh, refreshed: (tables, refreshed_parts), removal, .. } =
+            self.generation;
         let node_type = feature.types[0];
         let [stored_rows, rows] = [self.stored, self.part].map(|part| part.type_sizes()[node_type]);
-        if rows == stored_rows {
+        let mut refreshes = Vec::new();
+        for table in tables.iter().filter(|_| refreshed_parts.contains(&self.index)) {
+            let rows = FreshRows::new(table, next, self.index, feature, |_| stored_rows)?;
+            if rows.has_arrays() {
+                refreshes
+                    .extend(table.listed(self.index, stored_rows)?.map(|listed| (listed, rows)));
+            }
+        }
+        let is_mask = MASKS.contains(&&feature.name[..]);
+        let is_patched = !refreshes.is_empty()
+            || (is_mask && self.stored.ranges().any(|nodes| removal.changes(nodes)));
+        if rows == stored_rows && !is_patched {
             return self.share(&feature.file);
         }
-        let mut fresh =
-            self.generation
-                .fresh
-                .rows(self.index, feature, self.plan.missing, |_| rows - stored_rows)?;
         let mut splice = self.splice_feature(feature, stored_rows, rows)?;
-        splice.keep(stored_rows)?;
-        (stored_rows..rows).try_for_each(|_| splice.push_row(fresh.next(node_type)?))?;
+        let patched = if is_patched { stored_rows } else { 0 };
+        let mut row = vec![0; feature.row_bytes()];
+        for node in self.nodes(node_type).take(patched as usize) {
+            splice.read(&mut row)?;
+            for (listed, rows) in &mut refreshes {
+                rows.replace(node_type, listed.word()? != 0, &mut row)?;
+            }
+            if is_mask && removal.after.has(node) {
+                row.fill(0);
+            }
+            splice.push_row(&row)?;
+        }
+        splice.keep(stored_rows - patched)?;
+        let mut fresh = FreshRows::new(fresh, next, self.index, feature, |_| rows - stored_rows)?;
+        (stored_rows..rows)
+            .try_for_each(|_| splice.push_row(fresh.next(node_type, self.plan.missing)?))?;
         splice.finish()
     }
 
     /// A feature has rows only for the edges of its types, so its positions are counted afresh. An
-    /// edge that an addition merges into keeps its row.
+    /// edge that an addition merges into keeps its row, unless the feature has a rule for that.
     fn write_edge_feature(
         &self,
         stored: &StoredFeature,
@@ -162,7 +228,15 @@ impl Rewrite<'_> {
     ) -> Result<u64> {
         let count = |of: &StoredFeature| edits.count(|index| of.covers(Domain::Edge, index));
         let [gone, new] = count(feature);
-        if gone + new == 0 {
+        let merged = |of: &StoredFeature| {
+            edits
+                .merged_by_type
+                .iter()
+                .filter(|(at, _)| of.covers(Domain::Edge, **at))
+                .map(|(_, edges)| edges)
+                .sum::<u64>()
+        };
+        if gone + new + merged(feature) == 0 {
             return self.share(&feature.file);
         }
         let graph = &self.plan.graph;
@@ -178,20 +252,31 @@ impl Rewrite<'_> {
                 .sum()
         };
 
+        let Generation { fresh, next, .. } = self.generation;
         let mut fresh =
-            self.generation
-                .fresh
-                .rows(self.index, feature, self.plan.missing, |of| count(of)[1])?;
+            FreshRows::new(fresh, next, self.index, feature, |of| count(of)[1] + merged(of))?;
+        let aggregates = !edits.merged_by_type.is_empty();
+        let mut row = vec![0; feature.row_bytes()];
         let mut splice = self.splice_feature(feature, stored_rows, stored_rows + new - gone)?;
         let mut at = 0;
         edits.for_each(|edit| {
-            if edit.reweighed == 1 || !feature.covers(Domain::Edge, edit.edge_type as usize) {
+            if (edit.reweighed == 1 && !aggregates)
+                || !feature.covers(Domain::Edge, edit.edge_type as usize)
+            {
                 return Ok(());
             }
             splice.keep(rows_among(edit.at - at)?)?;
-            splice.skip(rows_among(edit.removed)?)?;
+            let removed = rows_among(edit.removed)?;
             at = edit.at + edit.removed;
-            (0..edit.added).try_for_each(|_| splice.push_row(fresh.next(edit.edge_type as usize)?))
+            if edit.reweighed == 1 {
+                splice.read(&mut row)?;
+                fresh.merge(edit.edge_type as usize, &mut row)?;
+                return splice.push_row(&row);
+            }
+            splice.skip(removed)?;
+            (0..edit.added).try_for_each(|_| {
+                splice.push_row(fresh.next(edit.edge_type as usize, self.plan.missing)?)
+            })
         })?;
         splice.keep(rows_among(edges - at)?)?;
         splice.finish()

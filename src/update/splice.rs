@@ -40,6 +40,7 @@ impl ArrayWriter {
         match self.dtype {
             Dtype::I64 => self.file.push(word),
             Dtype::I32 => self.file.push(word as u32),
+            Dtype::U8 => self.file.push(word as u8),
             Dtype::I16 => self.file.push(word as u16),
             float => narrow(&[word], float, |bytes| self.file.write(bytes)),
         }
@@ -70,6 +71,11 @@ impl<'a> Splice<'a> {
 
     pub fn skip(&mut self, rows: u64) -> Result<()> {
         self.stored.pass(rows * self.row_bytes, |_| Ok(()))
+    }
+
+    /// Takes the next stored row, to be changed and pushed.
+    pub fn read(&mut self, row: &mut [u8]) -> Result<()> {
+        self.cancel.check().and_then(|()| self.stored.read(row))
     }
 
     pub fn push_row(&mut self, row: &[u8]) -> Result<()> {

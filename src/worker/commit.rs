@@ -64,7 +64,7 @@ pub fn commit_generation<P>(
 ) -> Result<Summary> {
     write_manifest(worker, &manifest, &run)?;
     conclude(worker, |staging| staging[0].commit_generation(&manifest))?;
-    Ok(Summary { manifest, run })
+    Ok(Summary { manifest, run, is_repeat: false })
 }
 
 /// Completes the sealed graph or generation that is staged.

@@ -55,7 +55,10 @@ pub struct Footprint {
 impl Shape {
     pub fn of_manifest(manifest: &Manifest) -> Shape {
         let names = manifest.edge_types.iter().flat_map(|of| [&of.src, &of.relation, &of.dst]);
-        let classes = manifest.features.iter().flat_map(|it| it.classes.iter().flatten());
+        let fitted =
+            manifest.features.iter().flat_map(|it| &it.coding).flat_map(|it| &it.fitted().classes);
+        let classes =
+            manifest.features.iter().flat_map(|it| it.classes.iter().flatten()).chain(fitted);
         let ranges = manifest.parts.iter().map(|part| part.rows.len()).sum::<usize>();
         let of_edges = manifest.features.iter().filter(|it| it.domain == Domain::Edge);
         Shape {
@@ -162,7 +165,10 @@ impl Footprint {
             ExportFormat::Graphbolt => {
                 (arrays + node_runs) * FILE_BYTES + workers * arrays * ENTRY_BYTES
             }
-            ExportFormat::Parquet | ExportFormat::Mtx | ExportFormat::DglCoo => 0,
+            ExportFormat::Parquet
+            | ExportFormat::Mtx
+            | ExportFormat::DglCoo
+            | ExportFormat::Nodes => 0,
         }
     }
 

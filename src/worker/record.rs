@@ -58,6 +58,8 @@ pub struct Summary {
     pub manifest: Manifest,
     /// How the job ran.
     pub run: RunRecord,
+    /// It was an update whose key the graph held already, and so did nothing.
+    pub is_repeat: bool,
 }
 
 /// How one run went: the contents of `run.json`.

@@ -92,6 +92,7 @@ impl<P> Worker<'_, P> {
         parts: Vec<usize>,
         other: &[String],
     ) -> Result<u64> {
+        manifest.settle_version();
         let paths = {
             let of_parts = manifest.files_of(parts.clone());
             let of_parts =

@@ -2,13 +2,14 @@
 
 use super::lanes::Keys;
 use crate::Result;
-use crate::build::feature_writer::training_labels;
-use crate::build::node_table::{Join, for_each_of_type};
+use crate::build::features::training_labels;
+use crate::build::features::{Join, for_each_of_type};
 use crate::build::nodes::Nodes;
 use crate::build::read::Shard;
+use crate::graph::Domain;
 use crate::memory::Spool;
 use crate::multilevel::draw;
-use crate::plan::{Balance, Layout, Plan, Purpose, TRAIN_MASK};
+use crate::plan::{Balance, Layout, Plan, Purpose, Split, TRAIN_MASK};
 use crate::worker::Worker;
 
 #[derive(Clone, Copy)]
@@ -99,8 +100,12 @@ fn weigh_training(
     mut add: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {
     let schema = &worker.plan.schema;
-    for mask in schema.fractions.iter().filter(|mask| mask.name == TRAIN_MASK) {
-        for_each_of_type(nodes, mask.node_type, |node, id| add(node, mask.holds(id).into()))?;
+    for split in
+        schema.splits.iter().filter(|split| split.subject.0 == Domain::Node && split.is_drawn())
+    {
+        for_each_of_type(nodes, split.subject.1 as u8, |node, id| {
+            add(node, split.shares[0].contains(&split.draw_for(id)).into())
+        })?;
     }
     for (index, table) in schema.all_joined() {
         let mut numbers = nodes
@@ -118,7 +123,7 @@ fn weigh_training(
             let field = &files.fields[column];
             let mut join = Join::new(worker, &shard.input, nodes, index, Some(files))?;
             let labels = field
-                .is_split
+                .is_split()
                 .then(|| training_labels(&mut worker.runtime, files, column, &join.labels))
                 .transpose()?;
             join.for_each(nodes, |_, row| {
@@ -127,6 +132,7 @@ fn weigh_training(
                         Some(labels) => {
                             labels.contains_key(&u64::from_le(bytemuck::pod_read_unaligned(value)))
                         }
+                        None if field.name == Split::CHOICE => value == [1],
                         None => value.iter().any(|&byte| byte != 0),
                     },
                 ))

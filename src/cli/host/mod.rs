@@ -15,7 +15,7 @@ use crate::job::Job;
 use crate::plan::{Changes, Config};
 use crate::store::Dropped;
 use crate::worker::Summary;
-use crate::{Result, formats};
+use crate::{Manifest, Result, formats};
 
 impl Default for Runner {
     fn default() -> Self {
@@ -77,4 +77,10 @@ pub fn update(graph: impl AsRef<Path>, changes: &Changes, config: &Config) -> Re
 /// removes the files that only they use.
 pub fn compact(graph: impl AsRef<Path>, keep: usize) -> Result<Dropped> {
     Runner::new().compact(graph.as_ref(), keep, &Config::default())
+}
+
+/// Undoes the last update of the graph in the folder `graph`, and forgets its key. Returns the
+/// manifest of the generation that is current again.
+pub fn rollback(graph: impl AsRef<Path>) -> Result<Manifest> {
+    Runner::new().rollback(graph.as_ref(), None).map(|(manifest, _)| manifest)
 }

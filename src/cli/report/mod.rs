@@ -84,7 +84,9 @@ impl Report {
         let graph = Graph::open(&self.dir)?;
         Staging::check(&self.output, self.overwrite, Contents::File)?;
         let page = page::render(&Facts::of(&graph, &self.dir)?);
-        runner()?.write_file(&self.output, self.overwrite, |out| out.write_all(page.as_bytes()))
+        runner()?.write_file(&self.output, self.overwrite, |out| out.write_all(page.as_bytes()))?;
+        super::outcome::Outcome::announce_file(&self.output);
+        Ok(())
     }
 }
 

@@ -1,11 +1,13 @@
 //! Takes typed columns to the sink.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Kind, Values};
 use crate::Result;
 use crate::formats::builder::{Builder, Signs};
 use crate::formats::cell::Cell;
+use crate::formats::filter::Verdict;
 use crate::formats::sink::Sink;
 use crate::graph::{Coded, WeightType};
 use crate::ops::with_vectors;
@@ -13,24 +15,40 @@ use crate::ops::with_vectors;
 /// So many edges of the longest coded texts take a megabyte.
 const MAX_CODED_TEXT_EDGES: usize = (1 << 20) / (2 * Coded::MAX_TEXT_BYTES);
 
-/// Gives the sink the next `rows` rows, which follow `rows_before` others in it. `columns` are in
-/// the order of the source's.
-pub fn deliver(columns: &[&Values], rows: usize, rows_before: u64, sink: &mut Sink) -> Result<()> {
-    if deliver_coded(columns, sink)? {
+/// The rows of a batch.
+pub struct Rows<'a> {
+    pub count: usize,
+    /// How many others the sink has had.
+    pub before: u64,
+    /// The columns that the source's filter reads, and what it makes of each row, if there is one.
+    pub judged: &'a [&'a Values],
+    pub verdicts: &'a [Verdict],
+}
+
+/// Gives the sink some `rows`, whose `columns` are in the order of the source's.
+pub fn deliver(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<()> {
+    let is_readable = !rows.verdicts.contains(&Verdict::Unreadable);
+    if is_readable && deliver_coded(columns, rows, sink)? {
         return Ok(());
     } else if sink.builder.coded.is_some() {
         sink.flush()?;
     }
-    if columns.iter().all(|column| column.dictionary.is_none()) {
-        return deliver_values(columns, rows, rows_before, sink);
+    let decoded = Vec::from_iter(columns.iter().map(|&column| {
+        let mut column = Cow::Borrowed(column);
+        if column.dictionary.is_some() {
+            column.to_mut().decode();
+        }
+        column
+    }));
+    let columns = Vec::from_iter(decoded.iter().map(Cow::as_ref));
+    if is_readable && deliver_integers(&columns, rows, sink)? {
+        return Ok(());
     }
-    let mut decoded: Vec<_> = columns.iter().map(|&column| column.clone()).collect();
-    decoded.iter_mut().for_each(Values::decode);
-    deliver_values(&Vec::from_iter(&decoded), rows, rows_before, sink)
+    deliver_cells(&columns, rows, sink)
 }
 
 /// The fastest path: both ends are coded alike, and the weights are good. Says if that was so.
-fn deliver_coded(columns: &[&Values], sink: &mut Sink) -> Result<bool> {
+fn deliver_coded(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bool> {
     let [src, dst, weight @ ..] = columns else { return Ok(false) };
     let (Some(of_src), Some(of_dst)) = (&src.dictionary, &dst.dictionary) else { return Ok(false) };
     let is_text = src.kind == Kind::Text;
@@ -44,39 +62,40 @@ fn deliver_coded(columns: &[&Values], sink: &mut Sink) -> Result<bool> {
     }
     let builder = &mut *sink.builder;
     if copy_weights(weight.first().copied(), sink.rules.weight_type, builder).is_none() {
-        builder.weights.truncate(builder.num_rows);
+        builder.weights.truncate(builder.coded.as_ref().map_or(0, |coded| coded.edges.len()));
         return Ok(false);
     }
     let start = || Coded { dictionaries: [of_src, of_dst].map(Arc::clone), edges: Vec::new() };
     let coded = builder.coded.get_or_insert_with(start);
     coded.edges.extend(src.codes.iter().zip(&dst.codes).map(|(&src, &dst)| [src, dst]));
-    builder.num_rows = coded.edges.len();
+    sink.cover(rows.count, rows.verdicts);
 
     let most = sink.rules.batch_rows.min(if is_text { MAX_CODED_TEXT_EDGES } else { usize::MAX });
-    if builder.num_rows + src.codes.len() > most || src.ends_dictionary {
+    if sink.builder.num_rows + rows.count > most || src.ends_dictionary {
         sink.flush()?;
     }
     Ok(true)
 }
 
-fn deliver_values(
-    columns: &[&Values],
-    rows: usize,
-    rows_before: u64,
-    sink: &mut Sink,
-) -> Result<()> {
+/// The fast path, if it suits.
+fn deliver_integers(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bool> {
     let (ids, weight) = columns.split_at(sink.source.columns.ids.len());
-    let is_whole = columns.iter().all(|column| column.words.len() == rows);
-    let weight_type = sink.rules.weight_type;
-    if is_whole && sink.builder.num_rows == 0 && sink.source.columns.relation.is_none() {
-        match copy_integer_edges(ids, weight.first().copied(), weight_type, sink.builder) {
-            Some(()) => return sink.flush(),
-            None => sink.builder.clear(),
-        }
+    let is_whole = columns.iter().all(|column| column.words.len() == rows.count);
+    if !is_whole || sink.builder.num_rows > 0 || sink.source.columns.relation.is_some() {
+        return Ok(false);
+    } else if copy_integer_edges(ids, weight.first().copied(), sink.rules.weight_type, sink.builder)
+        .is_none()
+    {
+        sink.builder.clear();
+        return Ok(false);
     }
+    sink.cover(rows.count, rows.verdicts);
+    sink.flush().map(|()| true)
+}
 
+fn deliver_cells(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<()> {
     let mut taken = [0; 4];
-    for row in 0..rows {
+    for row in 0..rows.count {
         let mut cells = [Cell::Null; 4];
         for ((cell, column), taken) in cells.iter_mut().zip(columns).zip(&mut taken) {
             if column.presence.get(row) != Some(&0) {
@@ -84,12 +103,19 @@ fn deliver_values(
                 *taken += 1;
             }
         }
-        sink.row(rows_before + row as u64 + 1, &cells)?;
+        let line = rows.before + row as u64 + 1;
+        match (rows.verdicts.get(row), &sink.source.filter) {
+            (Some(Verdict::No), _) => sink.filter_out(),
+            (Some(Verdict::Unreadable), Some(filter)) => {
+                sink.bad_row(line, filter.problem(rows.judged, row))?
+            }
+            _ => sink.row(line, &cells)?,
+        }
     }
-    if sink.builder.num_rows + rows > sink.rules.batch_rows { sink.flush() } else { Ok(()) }
+    if sink.builder.num_rows + rows.count > sink.rules.batch_rows { sink.flush() } else { Ok(()) }
 }
 
-/// The fast path: integer ids and good weights, a column at a time.
+/// Takes integer ids and good weights, a column at a time.
 fn copy_integer_edges(
     ids: &[&Values],
     weight: Option<&Values>,
@@ -102,7 +128,6 @@ fn copy_integer_edges(
     }
     builder.signs = add_signs(add_signs(Signs::default(), src)?, dst)?;
     builder.integers.extend(src.words.iter().zip(&dst.words).flat_map(|(&s, &d)| [s, d]));
-    builder.num_rows = src.words.len();
     copy_weights(weight, weight_type, builder)
 }
 

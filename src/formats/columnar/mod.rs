@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub use self::types::{ColumnType, Meaning, Tick};
 pub use self::values::{Kind, Values};
 use super::columns::{Chosen, Columns, Role};
+use super::filter::Filter;
 use super::heading::Heading;
 use super::input::Input;
 use super::listing::ListedFile;
@@ -42,7 +43,7 @@ pub trait Columnar: Debug + Send + Sync {
         Ok(Appetite::default())
     }
 
-    /// Visits consecutive batches of some `columns`, whose types are readable.
+    /// Visits ascending batches of some `columns`, whose types are readable.
     fn read(&self, file: &ListedFile, columns: &[usize], scan: Scan, visit: Visit) -> Result<()>;
 
     /// About how long a column's lists are, as far as that shows without decoding any.
@@ -59,6 +60,8 @@ pub struct Scan<'a> {
     pub batch_rows: usize,
     /// So many of the first columns may come as a dictionary and codes.
     pub coded_columns: usize,
+    /// Rows of which this cannot hold may be passed over.
+    pub filter: Option<&'a Filter>,
     pub room: &'a Room,
 }
 
@@ -166,13 +169,32 @@ impl ColumnarFile {
             && columns.ids.iter().all(|column| columns.implied(column.index).is_none());
         let takes_codes =
             has_stored_ends && columns.relation.is_none() && sink.reading.takes_codes();
-        let coded_columns = if takes_codes { 2 } else { 0 };
-        let scan = Scan { rows, batch_rows: sink.rules.batch_rows, coded_columns, room: sink.room };
-        self.scan(file, columns, &chosen_indices(columns), scan, &mut |rows, values| {
-            sink.unreported_bytes += source.stored_bytes(rows.clone());
-            edges::deliver(values, (rows.end - rows.start) as usize, rows.start - first, sink)?;
-            Ok(true)
-        })
+        let filter = source.filter.as_deref();
+        let judged = filter.map_or(&[][..], |filter| &filter.columns);
+        let coded_columns = stored(columns, judged).len() + if takes_codes { 2 } else { 0 };
+        let wanted = [judged, &chosen_indices(columns)].concat();
+        let mut next = first;
+        let mut verdicts = Vec::new();
+        let end = rows.end;
+        let scan = Scan {
+            rows,
+            batch_rows: sink.rules.batch_rows,
+            coded_columns,
+            filter,
+            room: sink.room,
+        };
+        self.scan(file, columns, &wanted, scan, &mut |rows, values| {
+            sink.pass_over(rows.start - next)?;
+            sink.unreported_bytes += source.stored_bytes(next..rows.end);
+            next = rows.end;
+            let (judged, values) = values.split_at(judged.len());
+            let count = (rows.end - rows.start) as usize;
+            filter.inspect(|filter| filter.judge(judged, count, &mut verdicts));
+            let batch =
+                edges::Rows { count, before: rows.start - first, judged, verdicts: &verdicts };
+            edges::deliver(values, &batch, sink).map(|()| true)
+        })?;
+        sink.pass_over(end.saturating_sub(next))
     }
 }
 

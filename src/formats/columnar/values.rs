@@ -156,11 +156,49 @@ impl Values {
 
     /// Every value in turn, nulls included.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        let coded = self
+            .dictionary
+            .iter()
+            .flat_map(|dictionary| self.codes.iter().map(|&code| entry(dictionary, code as usize)));
         let mut values = (0..self.words.len()).map(|index| self.cell(index));
-        (0..self.presence.len().max(self.words.len())).map(move |at| match self.presence.get(at) {
-            Some(0) => Cell::Null,
-            _ => values.next().unwrap_or(Cell::Null),
-        })
+        let plain = (0..self.presence.len().max(self.words.len())).map(move |at| {
+            match self.presence.get(at) {
+                Some(0) => Cell::Null,
+                _ => values.next().unwrap_or(Cell::Null),
+            }
+        });
+        coded.chain(plain)
+    }
+
+    /// Sets `out` to what `convert` makes of each of those. A short dictionary is converted once.
+    #[inline]
+    pub fn map_cells<T: Copy>(&self, out: &mut [T], convert: impl Fn(Cell) -> T) {
+        match self.dictionary.as_deref().filter(|dictionary| dictionary.len() < out.len()) {
+            Some(dictionary) => {
+                let entries =
+                    Vec::from_iter((0..dictionary.len()).map(|at| convert(entry(dictionary, at))));
+                out.iter_mut()
+                    .zip(&self.codes)
+                    .for_each(|(out, &code)| *out = entries[code as usize]);
+            }
+            None => out.iter_mut().zip(self.cells()).for_each(|(out, cell)| *out = convert(cell)),
+        }
+    }
+
+    /// The same for the words of a column that is not coded, with `null` where there is none.
+    #[inline]
+    pub fn map_words<T: Copy>(&self, out: &mut [T], null: T, convert: impl Fn(u64) -> T) {
+        if self.words.len() == out.len() {
+            return out.iter_mut().zip(&self.words).for_each(|(out, &word)| *out = convert(word));
+        }
+        let mut words = self.words.iter();
+        for (out, &is_present) in out.iter_mut().zip(&self.presence) {
+            *out = if is_present == 0 {
+                null
+            } else {
+                words.next().map_or(null, |&word| convert(word))
+            };
+        }
     }
 
     /// How many of those each row has.
@@ -189,5 +227,14 @@ impl Values {
             }
             Kind::Decimal | Kind::Untyped => Cell::Untyped(text()),
         }
+    }
+}
+
+#[inline]
+fn entry(dictionary: &Ids, code: usize) -> Cell<'_> {
+    match dictionary {
+        Ids::Signed(words) => Cell::Integer(words[code].cast_signed().into()),
+        Ids::Unsigned(words) => Cell::Integer(words[code].into()),
+        Ids::Text { bytes, spans } => Cell::Text(spans[code].of(bytes)),
     }
 }

@@ -8,6 +8,7 @@ use super::{FeatureFiles, Field, Labels, Visit, label_key};
 use crate::Result;
 use crate::error::{Expected, InputError};
 use crate::formats::cell::Cell;
+use crate::formats::columnar::{Kind, Values};
 use crate::formats::time;
 use crate::graph::{Dtype, WeightType, is_gap};
 
@@ -28,6 +29,8 @@ pub struct Encoder<'a> {
     wanted: u64,
     rows: Vec<u8>,
     notes: BTreeMap<usize, Notes>,
+    /// How many each row of the chunk has.
+    gaps: Vec<u32>,
     pub(super) gaps_filled: u64,
     labels: &'a mut Labels,
     visit: Visit<'a>,
@@ -40,7 +43,6 @@ struct Notes {
     problem: Option<InputError>,
     /// Its labels that are new, by their fields.
     labels: Vec<(usize, String)>,
-    gaps: u64,
 }
 
 impl<'a> Encoder<'a> {
@@ -55,6 +57,7 @@ impl<'a> Encoder<'a> {
             wanted,
             rows: Vec::new(),
             notes: BTreeMap::new(),
+            gaps: Vec::new(),
             gaps_filled: 0,
             labels,
             visit,
@@ -79,6 +82,8 @@ impl<'a> Encoder<'a> {
     pub fn begin(&mut self, available: u64) -> usize {
         let rows = available.min(self.wanted).min(self.chunk_rows() as u64) as usize;
         self.rows.resize(rows * self.files.width, 0);
+        self.gaps.clear();
+        self.gaps.resize(rows, 0);
         rows
     }
 
@@ -95,22 +100,81 @@ impl<'a> Encoder<'a> {
             Cell::Text(text) | Cell::Untyped(text) => Some(text),
             _ => None,
         };
-        let is_absent = matches!(cell, Cell::Null) || text.is_some_and(is_gap);
-        if field.is_label {
+        let is_absent = match (cell, text) {
+            (Cell::Null, _) => true,
+            (_, Some(text)) if field.is_label => text.is_empty(),
+            (_, Some(text)) => {
+                is_gap(text)
+                    || (field.coding.missing.is_some() && text.eq_ignore_ascii_case(b"nan"))
+            }
+            (Cell::Float(value), _) => {
+                value.is_nan() && (field.is_label || field.coding.missing.is_some())
+            }
+            _ => false,
+        };
+        if is_absent && field.allows_gaps(self.files.fills_gaps) {
+            field.fill(&mut self.rows[at..]);
+            self.gaps[slot.row] += u32::from(!field.is_label && field.is_stored());
+        } else if field.is_label && !is_absent {
             let key = self.label(slot, cell)?;
             store(&mut self.rows[at..], key.to_le_bytes());
-        } else if is_absent && (self.files.fills_gaps || field.holds_classes()) {
-            self.rows[at..][..field.dtype.bytes()].fill(field.blank());
-            self.notes.entry(slot.row).or_default().gaps += 1;
+        } else if field.is_label {
+            return Err(Expected::Label);
         } else if field.is_time {
             let micros = match (cell, &field.time_format) {
                 (Cell::Integer(micros), _) => i64::try_from(micros).ok(),
                 (_, Some(pattern)) => text.and_then(|text| time::parse_as(pattern, text)),
                 (_, None) => text.and_then(time::parse),
             };
-            store(&mut self.rows[at..], micros.ok_or(Expected::Time)?.to_le_bytes());
+            let micros = micros
+                .and_then(|it| encode(Cell::Integer(it.into()), field.dtype, &mut self.rows[at..]));
+            micros.ok_or(Expected::Time)?;
         } else {
+            let cell = if is_absent { Cell::Null } else { cell };
             encode(cell, field.dtype, &mut self.rows[at..]).ok_or(Expected::Value(field.dtype))?;
+        }
+        Ok(())
+    }
+
+    /// The fast path: stores a column of plain numbers at one `slot` of every row. Returns the rows
+    /// that it has left to [`Encoder::put`], unless it does not suit.
+    pub fn put_words(
+        &mut self,
+        slot: Slot,
+        values: &Values,
+    ) -> Option<Vec<(usize, Cell<'static>)>> {
+        let field = self.field(slot.feature);
+        let at = field.offset + slot.element * field.dtype.bytes();
+        let rows = self.rows.chunks_exact_mut(self.files.width).map(|row| &mut row[at..]);
+        let float = |word| Some(f64::from_bits(word)).filter(|it| it.abs() <= f32::MAX.into());
+        Some(match (values.kind, field.dtype) {
+            _ if field.is_label || !values.repeats.is_empty() => return None,
+            (Kind::Signed, Dtype::I64) => scatter(values, rows, |word| Some(word.to_le_bytes())),
+            (Kind::Signed, Dtype::F64) => {
+                scatter(values, rows, |word| Some((word.cast_signed() as f64).to_le_bytes()))
+            }
+            (Kind::Float, Dtype::F64) => {
+                scatter(values, rows, |word| float(word).map(f64::to_le_bytes))
+            }
+            (Kind::Float, Dtype::F32) => {
+                scatter(values, rows, |word| float(word).map(|it| (it as f32).to_le_bytes()))
+            }
+            _ => return None,
+        })
+    }
+
+    /// The bytes of a feature in a row of the chunk.
+    #[inline]
+    pub fn bytes_of(&mut self, row: usize, feature: usize) -> &mut [u8] {
+        let field = self.field(feature);
+        &mut self.rows[row * self.files.width + field.offset..][..field.bytes()]
+    }
+
+    /// Hands over so many `rows` that a filter has ruled out unread, and that nothing uses.
+    pub fn pass_over(&mut self, mut rows: u64) -> Result<()> {
+        while let begun @ 1.. = self.begin(rows) {
+            rows -= begun as u64;
+            self.flush()?;
         }
         Ok(())
     }
@@ -118,7 +182,10 @@ impl<'a> Encoder<'a> {
     fn label(&mut self, slot: Slot, cell: Cell) -> Result<u64, Expected> {
         let mut digits = itoa::Buffer::new();
         let name = match cell {
-            Cell::Null => "",
+            // pandas makes floats of integers that have gaps.
+            Cell::Float(value) if value.fract() == 0.0 && value.abs() < 1e15 => {
+                digits.format(value as i64)
+            }
             Cell::Integer(value) => digits.format(value),
             Cell::Text(text) | Cell::Untyped(text) => {
                 str::from_utf8(text).or(Err(Expected::Unicode))?
@@ -126,7 +193,7 @@ impl<'a> Encoder<'a> {
             _ => return Err(Expected::Label),
         };
         let key = label_key(name);
-        if key != 0 && !self.labels.has(slot.feature, key) {
+        if !self.labels.has(slot.feature, key) {
             self.notes.entry(slot.row).or_default().labels.push((slot.feature, name.into()));
         }
         Ok(key)
@@ -142,9 +209,13 @@ impl<'a> Encoder<'a> {
     pub fn flush(&mut self) -> Result<()> {
         for (index, row) in self.rows.chunks_exact(self.files.width).enumerate() {
             self.wanted -= 1;
-            let Notes { problem, labels, gaps } = self.notes.remove(&index).unwrap_or_default();
+            let Some(noted) = self.notes.first_entry().filter(|first| *first.key() == index) else {
+                self.gaps_filled += u64::from((self.visit)(Ok(row))?) * u64::from(self.gaps[index]);
+                continue;
+            };
+            let Notes { problem, labels } = noted.remove();
             if (self.visit)(problem.map_or(Ok(row), |error| Err(error.into())))? {
-                self.gaps_filled += gaps;
+                self.gaps_filled += u64::from(self.gaps[index]);
                 labels
                     .into_iter()
                     .try_for_each(|(field, name)| self.labels.insert(self.files, field, name))?;
@@ -154,9 +225,28 @@ impl<'a> Encoder<'a> {
     }
 }
 
+/// Stores what `convert` makes of each value at the start of its row. Returns the other rows.
+#[inline]
+fn scatter<'a, const N: usize>(
+    values: &Values,
+    rows: impl Iterator<Item = &'a mut [u8]>,
+    convert: impl Fn(u64) -> Option<[u8; N]>,
+) -> Vec<(usize, Cell<'static>)> {
+    let mut left = Vec::new();
+    let mut words = values.words.iter();
+    for (row, out) in rows.enumerate() {
+        match (values.presence.get(row) != Some(&0)).then(|| words.next()).flatten() {
+            Some(&word) if let Some(bytes) = convert(word) => store(out, bytes),
+            Some(&word) => left.push((row, Cell::Float(f64::from_bits(word)))),
+            None => left.push((row, Cell::Null)),
+        }
+    }
+    left
+}
+
 /// Stores a cell at the start of `out`, if `dtype` holds it. Floats are rounded to fit.
 #[inline]
-fn encode(cell: Cell, dtype: Dtype, out: &mut [u8]) -> Option<()> {
+pub(super) fn encode(cell: Cell, dtype: Dtype, out: &mut [u8]) -> Option<()> {
     let truth = || cell.truth().map(i64::from);
     let integer = || cell.weight(WeightType::I64).ok().map(u64::cast_signed).or_else(truth);
     let float = |largest: f64| {

@@ -1,8 +1,9 @@
 //! One file of features, of whichever format.
 
-use super::Feature;
+use super::choices::Choice;
 use super::profile::{Holds, Profile};
 use super::survey::Survey;
+use super::{Duty, Feature};
 use crate::Result;
 use crate::formats::columns::Role;
 use crate::formats::input::Input;
@@ -17,6 +18,7 @@ pub struct FeatureFile {
     pub(super) origin: Origin,
     /// Each feature's columns, and what each of those holds. Empty if the file has no rows.
     pub(super) columns: Vec<Vec<(usize, Profile)>>,
+    pub(super) choices: Vec<Choice>,
     /// There was room to look at all of them.
     pub is_surveyed: bool,
 }
@@ -42,7 +44,8 @@ impl FeatureFile {
     /// One of a table's own files. Looking into it may take `room` bytes.
     pub fn of_source(source: &Source, features: &[Feature], room: usize) -> Result<FeatureFile> {
         let origin = Origin::Table(Box::new(Source { warnings: Vec::new(), ..source.clone() }));
-        let mut file = FeatureFile { origin, columns: Vec::new(), is_surveyed: true };
+        let mut file =
+            FeatureFile { origin, columns: Vec::new(), choices: Vec::new(), is_surveyed: true };
         let refusal = || {
             let remedy = "name the files that hold the feature, with `files`";
             Err(source.file.unsupported("features from a file of nothing but ids", remedy).into())
@@ -55,7 +58,15 @@ impl FeatureFile {
             }
             Body::Text(_) | Body::Columnar(_) | Body::Numbers(_) => return refusal(),
         };
-        for feature in features {
+        for (at, feature) in features.iter().enumerate() {
+            if let Duty::Choice(choices) = &feature.duty {
+                for (number, condition) in choices {
+                    let filter = condition.of_source(source, features)?;
+                    file.choices.push(Choice { feature: at, number: *number, filter });
+                }
+                file.columns.push(Vec::new());
+                continue;
+            }
             let own = source.columns.width - source.columns.implied.len();
             let columns = match feature.wanted_columns() {
                 wanted if wanted.is_empty() => Ok((0..own).collect()),
@@ -95,6 +106,7 @@ impl FeatureFile {
             return Ok(FeatureFile {
                 origin: Origin::Array(Box::new(stored), array),
                 columns,
+                choices: Vec::new(),
                 is_surveyed: true,
             });
         }
@@ -106,6 +118,7 @@ impl FeatureFile {
             dst: None,
             weight: None,
             relation: None,
+            filter: None,
             ..table.clone()
         };
         Self::of_source(&Source::open(stored, Role::Nodes, &input, None)?, &input.features, room)
@@ -116,6 +129,11 @@ impl FeatureFile {
             Origin::Table(source) => &source.file,
             Origin::Array(stored, _) => stored,
         }
+    }
+
+    /// The columns of each of its choices in turn.
+    pub(super) fn judged_columns(&self) -> impl Iterator<Item = usize> {
+        self.choices.iter().flat_map(|choice| choice.filter.columns.iter().copied())
     }
 
     pub fn has_rows(&self) -> bool {
@@ -157,14 +175,15 @@ impl FeatureFile {
     pub fn shape_of(&self, feature: usize) -> Vec<u64> {
         match (&self.origin, self.columns.get(feature).map(Vec::as_slice)) {
             (Origin::Array(_, array), _) => array.shape.clone(),
-            (_, None | Some([(_, Profile { length: None, .. })])) => Vec::new(),
+            (_, None | Some([] | [(_, Profile { length: None, .. })])) => Vec::new(),
             (_, Some(columns)) => vec![columns.iter().map(|(_, it)| it.length.unwrap_or(1)).sum()],
         }
     }
 
     pub fn appetite(&self, measure: Measure) -> Result<Appetite> {
         let Origin::Table(source) = &self.origin else { return Ok(Appetite::default()) };
-        let columns: Vec<_> = self.columns.iter().flatten().map(|&(column, _)| column).collect();
+        let columns = self.columns.iter().flatten().map(|&(column, _)| column);
+        let columns = Vec::from_iter(self.judged_columns().chain(columns));
         Ok(match &source.body {
             Body::Columnar(table) if self.has_rows() => {
                 table.appetite(&source.file, &source.columns, &columns, measure)?

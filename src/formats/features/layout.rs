@@ -1,8 +1,9 @@
 //! Works out where each declared feature lies in its files, and what type and shape it has.
 
+use super::coding::{MAX_CELL_LABELS, Transform};
 use super::file::FeatureFile;
 use super::profile::Holds;
-use super::{Feature, FeatureFiles, MAX_FEATURE_BYTES, Place};
+use super::{Duty, Feature, FeatureFiles, Field, Place};
 use crate::Result;
 use crate::formats::input::Input;
 use crate::formats::listing::list;
@@ -11,79 +12,8 @@ use crate::formats::room::Intake;
 use crate::formats::source::Source;
 use crate::graph::{Column, Dtype};
 
-/// With more, the shape would not fit the header of a stored array.
-const MAX_DIMENSIONS: usize = 3;
-
 /// Each is an open file and a buffer while it is exported.
 const MAX_FEATURES: usize = 128;
-
-/// One feature within a row.
-#[derive(Debug, Clone)]
-pub struct Field {
-    pub name: String,
-    pub dtype: Dtype,
-    /// Of one row's value. Empty for a scalar.
-    pub shape: Vec<u64>,
-    /// The value is a [`label_key`](super::label_key).
-    pub is_label: bool,
-    /// Its labels name masks.
-    pub is_split: bool,
-    /// The value is microseconds since 1970 UTC, and text has this pattern unless it is ISO 8601.
-    pub is_time: bool,
-    pub time_format: Option<String>,
-    /// It is named as what a model predicts.
-    pub is_target: bool,
-    /// Where it starts in the row.
-    pub offset: usize,
-}
-
-impl Field {
-    /// The number of values in a row.
-    pub fn len(&self) -> usize {
-        self.shape.iter().fold(1usize, |len, &more| len.saturating_mul(more as usize))
-    }
-
-    /// Whether it holds the numbers of classes, of which none is -1.
-    pub fn holds_classes(&self) -> bool {
-        self.is_target && !(self.is_label || self.is_time) && self.dtype.is_signed_integer()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.len().saturating_mul(self.dtype.bytes())
-    }
-
-    /// Each byte of a value that is missing.
-    pub fn blank(&self) -> u8 {
-        if self.holds_classes() { u8::MAX } else { 0 }
-    }
-
-    /// Whether a `row` has a value for it: a class, or a number.
-    pub fn is_known_in(&self, row: &[u8]) -> bool {
-        let value = &row[self.offset..][..self.dtype.bytes()];
-        match self.dtype {
-            _ if self.is_label => value.iter().any(|&byte| byte != 0),
-            _ if self.holds_classes() => value.iter().any(|&byte| byte != u8::MAX),
-            Dtype::F32 => !bytemuck::pod_read_unaligned::<f32>(value).is_nan(),
-            Dtype::F64 => !bytemuck::pod_read_unaligned::<f64>(value).is_nan(),
-            _ => true,
-        }
-    }
-
-    /// Why it cannot be stored at the end of a row of this `width`, and the way out.
-    fn fault(&self, width: usize) -> Option<(&'static str, &'static str)> {
-        if self.is_label && !self.shape.is_empty() {
-            Some(("it is a vector of text", "make each column of labels a feature of its own"))
-        } else if self.is_time && self.dtype != Dtype::I64 {
-            Some(("it holds times, which are stored as i64", "leave `dtype` out"))
-        } else if self.len() == 0 || self.shape.len() > MAX_DIMENSIONS {
-            Some(("it is empty, or has over three dimensions", "reshape it to a vector"))
-        } else if width > MAX_FEATURE_BYTES {
-            Some(("a row takes over 256 KiB with it", "split it into several files"))
-        } else {
-            None
-        }
-    }
-}
 
 impl FeatureFiles {
     /// Groups `features` by the files that hold them. `table` is the table's own files, of which
@@ -110,7 +40,9 @@ impl FeatureFiles {
             groups.push(Self::new(files.collect::<Result<_>>()?, &own, Place::InTable(first))?);
         }
         for feature in beside {
-            let stored = list(&feature.files, input, pipes)?.files.into_iter();
+            let stored = list(&feature.files, &Input { filter: None, ..input.clone() }, pipes)?
+                .files
+                .into_iter();
             let files = stored.map(|stored| FeatureFile::open(stored, &feature, input, room));
             let files = files.collect::<Result<Vec<_>>>()?;
             let counts = files.iter().map(FeatureFile::count_rows).collect::<Result<_>>()?;
@@ -127,7 +59,12 @@ impl FeatureFiles {
             let filled = || files.iter().filter(|it| it.has_rows() && !it.profile(index).is_empty);
             let model =
                 filled().next().or(files.iter().find(|it| it.has_rows())).unwrap_or(&files[0]);
-            let shape = model.shape_of(index);
+            let coding = feature.coding();
+            let is_multi_hot = coding.transform == Some(Transform::MultiHot);
+            let mut shape = model.shape_of(index);
+            if is_multi_hot {
+                shape = vec![shape.first().map_or(0, |&len| len).max(MAX_CELL_LABELS as u64)];
+            }
             // Beside a scalar `x`, `y` is a coordinate.
             let is_coordinate = feature.name.eq_ignore_ascii_case("y")
                 && fields.iter().any(|it| it.name.eq_ignore_ascii_case("x") && it.shape.is_empty());
@@ -143,19 +80,26 @@ impl FeatureFiles {
                     .unsupported(what, "give every file the same columns")
                     .into());
             }
-            let is_label = feature.labels || (holds == Holds::Labels && feature.dtype.is_none());
-            let dtype = match holds {
-                _ if is_label => Dtype::I64,
-                Holds::Numbers(own) => feature.dtype.unwrap_or(own),
-                Holds::Times | Holds::Labels => feature.dtype.unwrap_or(Dtype::I64),
+            let is_label =
+                feature.has_labels() || (holds == Holds::Labels && feature.dtype.is_none());
+            let is_time = holds == Holds::Times && !is_label;
+            let [dtype, stored_dtype] = match holds {
+                _ if coding.is_hot() => [Dtype::I64, feature.dtype.unwrap_or(Dtype::U8)],
+                _ if is_label => [Dtype::I64; 2],
+                _ if feature.duty == Duty::Order => [Dtype::F64; 2],
+                Holds::Numbers(own) => coding.dtypes(own, feature.dtype, false),
+                Holds::Times | Holds::Labels => coding.dtypes(Dtype::I64, feature.dtype, is_time),
             };
             let field = Field {
                 name: feature.name.clone(),
                 dtype,
                 shape,
                 is_label,
-                is_split: feature.is_split,
-                is_time: holds == Holds::Times && !is_label,
+                duty: feature.duty.clone(),
+                coding,
+                stored_dtype,
+                classes: feature.classes.clone(),
+                is_time,
                 time_format: feature.time_format.clone(),
                 is_target,
                 offset: width,
@@ -167,6 +111,7 @@ impl FeatureFiles {
             }
             // Lists that there is no room to measure cannot be read either: the job will be refused.
             if files.iter().all(|file| file.is_surveyed)
+                && !is_multi_hot
                 && let Some(odd) = filled().find(|file| file.shape_of(index) != field.shape)
             {
                 let what = format!("{:?} in another shape than the files before", field.name);
@@ -206,7 +151,7 @@ fn holds(files: &[FeatureFile], feature: usize, is_target: bool) -> Holds {
 
 impl Feature {
     /// Its columns as declared. In files of its own, it has all of them unless it says otherwise.
-    pub(in crate::formats) fn wanted_columns(&self) -> Vec<Column> {
+    pub(crate) fn wanted_columns(&self) -> Vec<Column> {
         if self.columns.is_empty() && self.files.is_empty() {
             vec![Column::Name(self.name.clone())]
         } else {

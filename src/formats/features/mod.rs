@@ -3,9 +3,13 @@
 //! Features are often far larger than the graph, so they are not read with the ids. A second pass
 //! reads them once their places are known, as rows of fixed width in their stored types.
 
+mod choices;
+mod coding;
 mod declared;
 mod encode;
+mod field;
 mod file;
+mod fitted;
 mod labels;
 mod layout;
 mod profile;
@@ -15,19 +19,22 @@ mod vector;
 
 use std::ops::Range;
 
-pub use declared::Feature;
+pub use coding::{Aggregate, Buckets, Coding, Fill, NO_TIME, Transform};
+pub use declared::{Duty, Feature};
 pub(super) use encode::{Encoder, Slot};
+pub use field::Field;
 use file::{FeatureFile, RowCount};
+pub use fitted::{Fitted, store_real};
 pub use labels::{Labels, label_key};
-pub use layout::Field;
 #[cfg(fuzzing)]
 pub(super) use profile::Seen;
 use read::Start;
+pub(super) use survey::holds_words;
 
 use super::listing::ListedFile;
 use super::room::{Appetite, Measure, Room};
 use super::share::Position;
-use crate::Result;
+use crate::{Error, Result};
 
 /// The widest row of features, in bytes.
 pub const MAX_FEATURE_BYTES: usize = 256 << 10;
@@ -116,10 +123,34 @@ impl FeatureFiles {
 
     /// The row of a node that has none.
     pub fn blank_row(&self) -> Vec<u8> {
-        self.fields
-            .iter()
-            .flat_map(|field| std::iter::repeat_n(field.blank(), field.bytes()))
-            .collect()
+        let mut row = vec![0; self.width];
+        for field in &self.fields {
+            let values = row[field.offset..][..field.bytes()].chunks_exact_mut(field.dtype.bytes());
+            values.for_each(|value| field.fill(value));
+        }
+        row
+    }
+
+    /// Whether a node may lack a row, by the table's rule or by each feature's own.
+    pub fn allows_missing_rows(&self) -> bool {
+        let rules = || self.fields.iter().filter(|it| it.is_stored()).map(|it| it.coding.missing);
+        let allows = |rule: Option<Fill>| rule.map_or(self.fills_gaps, |rule| rule != Fill::Fail);
+        rules().all(allows) && (self.fills_gaps || rules().next().is_some())
+    }
+
+    pub fn aggregates(&self) -> bool {
+        self.fields.iter().any(|field| field.coding.aggregates())
+    }
+
+    /// Merges the `next` duplicate's row into that of those so far.
+    pub fn merge(&self, merged: &mut [u8], next: &[u8]) -> Result<()> {
+        self.fields.iter().try_for_each(|field| {
+            let Some(rule) = field.coding.duplicates else { return Ok(()) };
+            let bytes = field.offset..field.offset + field.bytes();
+            let merged =
+                rule.merge(field.dtype, field.is_time, &mut merged[bytes.clone()], &next[bytes]);
+            merged.ok_or_else(|| Error::misfit(&field.name, field.dtype))
+        })
     }
 
     pub fn stored_files(&self) -> impl Iterator<Item = &ListedFile> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::choices::{Choice, choose, choose_all};
 use super::file::{FeatureFile, Origin};
 use super::{Encoder, Slot, vector};
 use crate::Result;
@@ -36,6 +37,8 @@ struct Lane<'a> {
     elements: Range<usize>,
     /// Each of its values is a vector.
     has_vectors: bool,
+    /// Each is any number of labels.
+    has_sets: bool,
 }
 
 impl FeatureFile {
@@ -49,30 +52,43 @@ impl FeatureFile {
         };
         let lanes = self.lanes(source, encoder);
         let table = match &source.body {
-            Body::Text(text) => return read_text(source, text, &lanes, start, encoder),
+            Body::Text(text) => {
+                return read_text(source, text, &lanes, &self.choices, start, encoder);
+            }
             Body::Columnar(table) => table,
             Body::Numbers(_) => return Ok(()),
         };
-        let columns: Vec<_> = lanes.iter().map(|lane| lane.column).collect();
-        let rows = first..first.saturating_add(encoder.wanted());
+        let columns =
+            Vec::from_iter(self.judged_columns().chain(lanes.iter().map(|lane| lane.column)));
+        let judged = columns.len() - lanes.len();
+        let rows =
+            first..first.saturating_add(encoder.wanted()).min(table.reader.rows()).max(first);
+        let Range { start: mut next, end } = rows;
         // A smaller batch has room for longer text.
         let longest = lanes.iter().map(|lane| lane.elements.len()).max().unwrap_or(1);
         let scan = Scan {
             coded_columns: 0,
+            filter: source.filter.as_deref(),
             rows,
             batch_rows: encoder.chunk_rows().min(BATCH_ITEMS.div_ceil(longest)),
             room,
         };
         table.scan(&source.file, &source.columns, &columns, scan, &mut |rows, values| {
-            encoder.begin(rows.end - rows.start);
+            encoder.pass_over(rows.start - std::mem::replace(&mut next, rows.end))?;
+            let count = encoder.begin(rows.end - rows.start);
+            let (judged, values) = values.split_at(judged);
+            let mut bad = choose_all(&self.choices, judged, count, encoder);
             for (lane, values) in lanes.iter().zip(values) {
-                for (row, problem) in lane.put_all(values, encoder) {
-                    let line = rows.start + row as u64 + 1;
-                    encoder.refuse(row, || source.file.bad_record(line, problem, false));
-                }
+                bad.extend(lane.put_all(values, encoder));
+            }
+            for (row, problem) in bad {
+                encoder.refuse(row, || {
+                    source.file.bad_record(rows.start + row as u64 + 1, problem, false)
+                });
             }
             encoder.flush().map(|()| true)
-        })
+        })?;
+        encoder.pass_over(end - next)
     }
 
     fn lanes<'a>(&self, source: &'a Source, encoder: &Encoder) -> Vec<Lane<'a>> {
@@ -90,7 +106,15 @@ impl FeatureFile {
                 end = elements.end;
                 let name = source.columns.names.get(column).filter(|name| !name.is_empty());
                 let name = name.map_or("feature", String::as_str);
-                lanes.push(Lane { column, name, feature, elements, has_vectors: length.is_some() });
+                let has_sets = field.is_multi_hot() && columns.len() == 1;
+                lanes.push(Lane {
+                    column,
+                    name,
+                    feature,
+                    elements,
+                    has_vectors: length.is_some(),
+                    has_sets,
+                });
             }
         }
         lanes
@@ -101,6 +125,7 @@ fn read_text(
     source: &Source,
     text: &TextFile,
     lanes: &[Lane],
+    choices: &[Choice],
     start: Start,
     encoder: &mut Encoder,
 ) -> Result<()> {
@@ -115,6 +140,7 @@ fn read_text(
             return Ok(true);
         }
         encoder.begin(1);
+        let mut first_problem = choose(choices, |column| row.cell(columns, column), encoder).err();
         for lane in lanes {
             let field = encoder.field(lane.feature);
             let is_number = !(field.is_label || field.is_time);
@@ -131,7 +157,9 @@ fn read_text(
                 (None, None) if row.is_blank() => lane.put(0, Cell::Untyped(b""), encoder),
                 (None, None) => Err(Cell::Null.problem(lane.column, lane.name, Expected::Field)),
             };
-            let Err(problem) = put else { continue };
+            first_problem = first_problem.or(put.err());
+        }
+        if let Some(problem) = first_problem {
             let before = match lines_before {
                 Some(before) => before,
                 None => *lines_before.insert(text.lines_before(file, start.offset)?),
@@ -154,6 +182,12 @@ impl Lane<'_> {
     #[inline]
     fn put(&self, row: usize, cell: Cell, encoder: &mut Encoder) -> Result<(), RowProblem> {
         match cell {
+            Cell::Text(text) | Cell::Untyped(text) if self.has_sets => {
+                let labels =
+                    vector::labels(text, encoder.field(self.feature).coding.separator.as_deref());
+                self.put_set(row, labels.iter().map(|label| Cell::Text(label.as_ref())), encoder)
+            }
+            _ if self.has_sets => self.put_set(row, [cell].into_iter(), encoder),
             Cell::Text(text) | Cell::Untyped(text) if self.has_vectors => {
                 if is_gap(text) || vector::is_empty(text) {
                     return self.put(row, Cell::Null, encoder);
@@ -172,6 +206,13 @@ impl Lane<'_> {
 
     /// Encodes a batch, and returns the rows that are bad.
     fn put_all(&self, values: &Values, encoder: &mut Encoder) -> Vec<(usize, RowProblem)> {
+        let slot = Slot { row: 0, feature: self.feature, element: self.elements.start };
+        if let Some(left) =
+            (self.elements.len() == 1).then(|| encoder.put_words(slot, values)).flatten()
+        {
+            let put = |(row, cell)| Some((row, self.put(row, cell, encoder).err()?));
+            return left.into_iter().filter_map(put).collect();
+        }
         let mut bad = Vec::new();
         let mut cells = values.cells().peekable();
         let mut places = &values.places[..];
@@ -188,12 +229,39 @@ impl Lane<'_> {
                     self.put_items(row, length, zeros.chain(listed), encoder)
                 }
                 _ if is_single => self.put(row, own.next().unwrap_or(Cell::Null), encoder),
+                _ if self.has_sets => self.put_set(row, own.by_ref(), encoder),
                 _ => self.put_items(row, count, own.by_ref().enumerate(), encoder),
             };
             own.for_each(drop);
             bad.extend(put.err().map(|problem| (row, problem)));
         }
         bad
+    }
+
+    fn put_set<'a>(
+        &self,
+        row: usize,
+        labels: impl Iterator<Item = Cell<'a>>,
+        encoder: &mut Encoder,
+    ) -> Result<(), RowProblem> {
+        encoder.bytes_of(row, self.feature).fill(0);
+        let mut places = self.elements.clone();
+        for label in labels {
+            let Some(at) = places.next() else {
+                let problem = format!(
+                    "column {} ({}) has over {} labels",
+                    self.column + 1,
+                    self.name,
+                    self.elements.len()
+                );
+                return Err(RowProblem::Other {
+                    problem,
+                    help: "keep the commonest, or check the feature's `separator`",
+                });
+            };
+            self.put_at(row, at, label, encoder)?;
+        }
+        Ok(())
     }
 
     /// Encodes the `items` of a vector of this `length`, each with its place.

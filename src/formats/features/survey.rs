@@ -1,7 +1,7 @@
 //! Looks at the start of a file, to learn what each feature's columns hold.
 
-use super::Feature;
 use super::profile::{Doubt, Holds, Profile, Seen};
+use super::{Feature, Transform};
 use crate::Result;
 use crate::formats::cell::Cell;
 use crate::formats::columnar::{ColumnType, ColumnarFile, Meaning, Scan, Values};
@@ -9,7 +9,7 @@ use crate::formats::names::{self, Declared, Marker};
 use crate::formats::room::{Measure, Room};
 use crate::formats::source::Source;
 use crate::formats::text::TextFile;
-use crate::graph::WeightType;
+use crate::graph::{Column, WeightType};
 
 /// One feature in one file.
 pub struct Survey<'a> {
@@ -33,7 +33,7 @@ impl Survey<'_> {
             .collect();
         let stored: Vec<_> =
             columns.iter().map(|&it| all.implied(it).is_none().then_some(it)).collect();
-        if !self.feature.labels && stored.iter().any(Option::is_some) {
+        if !self.feature.has_labels() && stored.iter().any(Option::is_some) {
             text.for_each_row(file, 0, |_, row| {
                 for (seen, column) in seen.iter_mut().zip(&stored).filter(|_| !row.is_blank()) {
                     if let Some(field) = column.and_then(|column| row.get(column)) {
@@ -62,10 +62,16 @@ impl Survey<'_> {
             Meaning::Time => Holds::Times,
             _ => meaning.dtype().map_or(Holds::Labels, Holds::Numbers),
         });
+        if self.feature.transform == Some(Transform::MultiHot) {
+            return Ok((Profile::of(Holds::Labels), true));
+        }
         let may_be_classes = self.is_target()
             && !own.is_list
             && meaning.dtype().is_some_and(|it| !it.is_signed_integer());
-        if !(own.is_list || may_be_classes || (meaning == Meaning::Text && !self.feature.labels)) {
+        if !(own.is_list
+            || may_be_classes
+            || (meaning == Meaning::Text && !self.feature.has_labels()))
+        {
             return Ok((profile, true));
         }
         let peak = |measure| {
@@ -83,7 +89,8 @@ impl Survey<'_> {
             Meaning::Text => 16,
             _ => 4096,
         };
-        let scan = Scan { rows: 0..table.reader.rows(), batch_rows, coded_columns: 0, room };
+        let scan =
+            Scan { rows: 0..table.reader.rows(), batch_rows, coded_columns: 0, filter: None, room };
         table.scan(file, columns, &[column], scan, &mut |_, values| {
             if own.is_list {
                 profile.length = length_of(values[0]);
@@ -117,14 +124,14 @@ impl Survey<'_> {
     }
 
     fn conclude(&self, mut seen: Seen, column: usize) -> Result<Profile> {
-        let Feature { name, dtype, labels, time_format, .. } = self.feature;
+        let Feature { name, dtype, time_format, .. } = self.feature;
         match self.source.columns.implied(column).map(|implied| implied.cell(0)) {
             Some(Cell::Untyped(text)) => seen.see(text, text),
             Some(Cell::Integer(_)) => seen.see(b"0", b"0"),
             _ => {}
         }
         let (what, remedy) = match seen.conclude() {
-            _ if *labels => return Ok(Profile::of(Holds::Labels)),
+            _ if self.feature.has_labels() => return Ok(Profile::of(Holds::Labels)),
             _ if time_format.is_some() => return Ok(Profile::of(Holds::Times)),
             Ok(profile) => return Ok(profile),
             // The row that does not fit will be named.
@@ -144,6 +151,14 @@ impl Survey<'_> {
         };
         Err(self.source.file.unsupported(what, remedy).into())
     }
+}
+
+/// Whether a column of a text file would be stored as labels, among which `NA` is one.
+pub fn holds_words(source: &Source, column: std::num::NonZeroUsize) -> bool {
+    let feature = &Feature { columns: vec![Column::Position(column)], ..Feature::default() };
+    let survey = Survey { source, feature, room: 0 };
+    let profiles = source.text().and_then(|text| survey.of_text(text, &[column.get() - 1]).ok());
+    profiles.is_some_and(|profiles| profiles[0].holds == Holds::Labels)
 }
 
 /// The length of the list in a batch of one row, unless that is null or empty.

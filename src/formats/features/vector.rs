@@ -1,5 +1,7 @@
 //! A vector in one cell: `0.5, 0.25`, `[0.5, 0.25]`, or `[0.5 0.25]` as NumPy prints it.
 
+use std::borrow::Cow;
+
 /// The items of a cell.
 pub fn items(cell: &[u8]) -> impl Iterator<Item = &[u8]> {
     let inside = inside(cell).unwrap_or(cell).trim_ascii();
@@ -23,6 +25,28 @@ pub fn is_evident(cell: &[u8]) -> bool {
     inside(cell).is_some()
         || has_spaced_commas
         || (lengths.len() > 1 && !could_be_one_number && (cell.contains(&b',') || points > 0))
+}
+
+/// The labels in a cell: `a|b`, or a list as JSON, Python or PostgreSQL writes it. A cell without any
+/// has one that is empty.
+pub fn labels<'a>(cell: &'a [u8], separator: Option<&str>) -> Vec<Cow<'a, [u8]>> {
+    let listed =
+        cell.starts_with(b"[").then(|| serde_json::from_slice::<Vec<String>>(cell).ok()).flatten();
+    let mut labels: Vec<Cow<[u8]>> = match (listed, str::from_utf8(inside(cell).unwrap_or(cell))) {
+        (Some(labels), _) => labels.into_iter().map(|label| label.into_bytes().into()).collect(),
+        (None, Err(_)) => vec![cell.into()],
+        (None, Ok(text)) => {
+            let quotes: &[char] = if inside(cell).is_some() { &['\'', '"'] } else { &[] };
+            let bare = |label: &'a str| label.trim().trim_matches(quotes).as_bytes().into();
+            match separator.filter(|_| inside(cell).is_none()) {
+                Some(separator) => text.split(separator).map(bare).collect(),
+                None => text.split([',', ';', '|']).map(bare).collect(),
+            }
+        }
+    };
+    labels.retain(|label| !label.is_empty());
+    labels.resize(labels.len().max(1), Cow::default());
+    labels
 }
 
 pub fn is_empty(cell: &[u8]) -> bool {

@@ -55,3 +55,7 @@ fn keys(file: &Path) -> impl Iterator<Item = (usize, Key)> {
         Some((depth, (percent_decode(key).decode_utf8_lossy().into(), value)))
     })
 }
+
+pub fn keys_above(file: &Path) -> Vec<Key> {
+    keys(file).map(|(_, key)| key).collect()
+}

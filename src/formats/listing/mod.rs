@@ -14,6 +14,7 @@ use std::{fs, io};
 use self::commits::{by_folder, logged_table, uncommitted};
 pub use self::file::ListedFile;
 pub use self::pipes::{Pipes, is_pipe};
+use super::filter::Condition;
 use super::input::Input;
 use super::options::Format;
 use crate::error::{InputError, count};
@@ -28,21 +29,43 @@ pub struct Listing {
 }
 
 /// Lists the files of `paths`, each of which has at least one, for a table that is read as `input`.
+/// Folders that its `where` rules out are not opened; but if all are, one file shows the columns.
 pub fn list(paths: &[PathBuf], input: &Input, pipes: &Pipes) -> Result<Listing, InputError> {
+    let mut listing = list_matching(paths, input, input.filter.as_ref(), pipes)?;
+    if listing.files.is_empty() && !paths.is_empty() {
+        listing = list_matching(&paths[..1], input, None, pipes)?;
+        listing.files.truncate(1);
+    }
+    Ok(listing)
+}
+
+fn list_matching(
+    paths: &[PathBuf],
+    input: &Input,
+    filter: Option<&Condition>,
+    pipes: &Pipes,
+) -> Result<Listing, InputError> {
     let mut listing = Listing::default();
     let mut roots = Vec::new();
     for path in paths {
         let mut files = Vec::new();
+        let mut has_ruled_out = false;
+        let mut may_match = |path: &Path| {
+            let may_match =
+                filter.is_none_or(|filter| filter.may_hold_below(&hive::keys_above(path)));
+            has_ruled_out |= !may_match;
+            may_match
+        };
         if let Some(stored) = pipes.copy_of(path).or(path.is_file().then_some(path)) {
-            files.push(ListedFile::new(path, stored)?);
+            files.extend(may_match(path).then(|| ListedFile::new(path, stored)).transpose()?);
         } else {
             let matches = expand_glob(path)?.unwrap_or_else(|| vec![path.clone()]);
-            matches.iter().try_for_each(|found| collect(found, &mut files))?;
+            matches.iter().try_for_each(|found| collect(found, &mut may_match, &mut files))?;
             // `Path` would compare by components, which puts `a/b` before `a.b`.
             files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
             listing.is_found = true;
         }
-        if files.is_empty() {
+        if files.is_empty() && !has_ruled_out {
             return Err(InputError::NoFiles { path: path.into() });
         }
         roots.extend(std::iter::repeat_n(literal_start(path).iter().count(), files.len()));
@@ -127,9 +150,16 @@ fn expand_glob(path: &Path) -> Result<Option<Vec<PathBuf>>, InputError> {
     Ok(Some(matches))
 }
 
-/// Adds the file at `path`, or every file below it.
-fn collect(path: &Path, files: &mut Vec<ListedFile>) -> Result<(), InputError> {
+/// Adds the file at `path`, or every file below it, if a file there `may_match`.
+fn collect(
+    path: &Path,
+    may_match: &mut impl FnMut(&Path) -> bool,
+    files: &mut Vec<ListedFile>,
+) -> Result<(), InputError> {
     let metadata = fs::metadata(path).map_err(failed_at(path))?;
+    if !may_match(&if metadata.is_dir() { path.join("file") } else { path.into() }) {
+        return Ok(());
+    }
     if metadata.is_file() {
         files.push(ListedFile::new(path, path)?);
         return Ok(());
@@ -143,7 +173,7 @@ fn collect(path: &Path, files: &mut Vec<ListedFile>) -> Result<(), InputError> {
         match &*entry.file_name().to_string_lossy() {
             name if commits::LOGS.contains(&name) => return Err(commits::refusal(path)),
             name if is_marker(name) => {}
-            _ => collect(&entry.path(), files)?,
+            _ => collect(&entry.path(), may_match, files)?,
         }
     }
     Ok(())

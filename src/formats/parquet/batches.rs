@@ -12,6 +12,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use parquet::file::metadata::RowGroupMetaData;
 
+use super::bounds::Sieve;
 use super::column::Reader;
 use super::cost::{Cost, appetite, costs};
 use super::explain;
@@ -58,22 +59,26 @@ impl<'a> Batches<'a> {
         measure_all().map_err(|error| explain(self.file, error))
     }
 
-    /// Visits the batches of a `scan`, while `visit` says to go on.
+    /// Visits the batches of a `scan`, while `visit` says to go on. It passes over the row groups
+    /// that a `sieve` stops.
     pub fn read(
         &self,
         scan: Scan,
+        sieve: Option<Sieve>,
         mut visit: impl FnMut(Range<u64>, &mut [Values]) -> Result<bool>,
     ) -> Result<()> {
         let explain = |error| explain(self.file, error);
         let (mut columns, step) = scan.batches(self.leaves.iter().map(|leaf| leaf.meaning.kind()));
         let Scan { rows, room, coded_columns, .. } = scan;
-        let mut footer = Footer::open(&self.handle, self.file.size).map_err(explain)?;
+        let sifted = sieve.iter().flat_map(|sieve| &sieve.leaves).map(|(_, leaf)| leaf.index);
+        let footer = Footer::open(&self.handle, self.file.size).map_err(explain)?;
+        let mut footer = footer.with_statistics(&Vec::from_iter(sifted));
         let mut start = 0;
         while start < rows.end {
             let Some(group) = footer.next_group().map_err(explain)? else { break };
             let end = start + group.num_rows() as u64;
             let [first, last] = [rows.start, rows.end].map(|row| row.clamp(start, end));
-            if first < last {
+            if first < last && sieve.as_ref().is_none_or(|sieve| sieve.may_pass(&group)) {
                 let wanted = first - start..last - start;
                 let mut supply = self.supply(&group, wanted, step, &mut columns, room)?;
                 for batch in steps(first..last, step) {

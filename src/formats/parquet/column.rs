@@ -17,7 +17,7 @@ use super::schema::Leaf;
 use crate::formats::columnar::{Meaning, Values};
 
 impl Leaf {
-    fn push_integer(self, signed: i64, unsigned: u64, values: &mut Values) {
+    pub fn push_integer(self, signed: i64, unsigned: u64, values: &mut Values) {
         match self.meaning {
             Meaning::Decimal(scale) => values.push_decimal(signed.into(), scale),
             Meaning::Time => values.words.push(self.tick.to_micros(signed)),

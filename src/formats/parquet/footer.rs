@@ -69,6 +69,12 @@ impl Footer {
         Ok(Footer { schema, rows, thrift, head_bytes, groups_left, rows_left: rows, options })
     }
 
+    /// Decodes the statistics of these `leaves`, and not only of none.
+    pub fn with_statistics(self, leaves: &[usize]) -> Footer {
+        let policy = ParquetStatisticsPolicy::skip_except(leaves);
+        Footer { options: self.options.with_column_stats_policy(policy), ..self }
+    }
+
     /// What the writer has noted under a `key`. Such notes follow the row groups.
     pub fn note(mut self, key: &str) -> Result<Option<String>> {
         for _ in 0..self.groups_left {

@@ -3,6 +3,7 @@
 //! A share may start at any row: whole pages before it are skipped without being decoded.
 
 mod batches;
+mod bounds;
 mod codes;
 mod column;
 mod cost;
@@ -19,10 +20,12 @@ use std::sync::Arc;
 use parquet::errors::ParquetError;
 
 use self::batches::Batches;
+use self::bounds::Sieve;
 use self::footer::Footer;
 use self::schema::{Leaf, top_columns};
 use super::columnar::{self, ColumnType, Columnar, Scan, Visit, pandas};
 use super::columns::Role;
+use super::filter::Filter;
 use super::heading::Heading;
 use super::input::Input;
 use super::listing::ListedFile;
@@ -74,8 +77,9 @@ impl Columnar for ParquetFile {
     }
 
     fn read(&self, file: &ListedFile, columns: &[usize], scan: Scan, visit: Visit) -> Result<()> {
+        let sieve = scan.filter.map(|filter| sieve(file, filter)).transpose()?;
         let leaves = leaves(file, columns)?;
-        Batches::open(file, &leaves.concat())?.read(scan, |rows, mut rest| {
+        Batches::open(file, &leaves.concat())?.read(scan, sieve, |rows, mut rest| {
             let mut columns = Vec::new();
             for of_column in &leaves {
                 match rest.split_off_mut(..of_column.len()).expect("each leaf has its values") {
@@ -114,6 +118,12 @@ fn leaves(file: &ListedFile, columns: &[usize]) -> Result<Vec<Vec<Leaf>>, InputE
     let all = top_columns(&read_footer(file)?.schema);
     let leaves = columns.iter().map(|&column| Some(all.get(column)?.leaves.clone()));
     leaves.collect::<Option<_>>().ok_or_else(|| file.changed())
+}
+
+fn sieve<'a>(file: &ListedFile, filter: &'a Filter) -> Result<Sieve<'a>, InputError> {
+    let all = top_columns(&read_footer(file)?.schema);
+    let leaf = |&column: &usize| Some((column, *all.get(column)?.leaves.first()?));
+    Ok(Sieve { filter, leaves: filter.columns.iter().filter_map(leaf).collect() })
 }
 
 fn read_footer(file: &ListedFile) -> Result<Footer, InputError> {

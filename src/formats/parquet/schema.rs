@@ -16,7 +16,7 @@ const SPARK_VECTOR: [&str; 4] = ["type", "size", "indices", "values"];
 #[derive(Debug, Clone, Copy)]
 pub struct Leaf {
     /// Among the schema's leaves, of which a nested column has several.
-    index: usize,
+    pub index: usize,
     pub meaning: Meaning,
     /// What it counts in, if it holds times.
     pub tick: Tick,

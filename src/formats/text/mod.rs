@@ -42,6 +42,7 @@ pub use self::feed::{Change, Feed, FeedColumns, Line, is_feed};
 use self::lists::Lists;
 pub use self::matrix::Matrix;
 pub use self::row::Row;
+pub use self::rows::swap_marks;
 pub use self::sniff::open;
 use self::storage::Storage;
 use super::cell::Cell;
@@ -59,7 +60,7 @@ pub struct TextFile {
     width: usize,
     /// A row may have more fields than that.
     is_ragged: bool,
-    has_decimal_comma: bool,
+    pub has_decimal_comma: bool,
     /// A key named `weight` would be read as the weights.
     reads_weights: bool,
     /// The mean length of the first rows.

@@ -154,6 +154,7 @@ impl Parser<'_, '_> {
         let has_implied = columns.iter().any(|column| columns.implied(column.index).is_some());
         if columns.relation.is_some()
             || has_implied
+            || self.sink.source.filter.as_ref().is_some_and(|filter| !filter.is_always())
             || !self.file.dialect.is_plain()
             || self.file.lists.is_some()
         {
@@ -223,6 +224,20 @@ impl TextFile {
             && sink.tally.late_weight.is_none()
         {
             sink.tally.late_weight = Some(sink.sighting(line, key.clone()));
+        }
+
+        match sink
+            .source
+            .filter
+            .as_ref()
+            .map(|filter| filter.holds(|column| row.cell(columns, column)))
+        {
+            Some(Ok(false)) => {
+                sink.filter_out();
+                return Ok(());
+            }
+            Some(Err(problem)) => return sink.bad_row(line, problem),
+            Some(Ok(true)) | None => {}
         }
 
         let mut cells = [Cell::Null; 4];

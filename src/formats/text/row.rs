@@ -3,6 +3,8 @@
 use memchr::memchr;
 
 use super::lines::{count_line_ends, first_line};
+use crate::formats::cell::Cell;
+use crate::formats::columns::Columns;
 
 /// It is refilled for each row.
 #[derive(Debug, Default, Clone)]
@@ -45,6 +47,15 @@ impl Row {
 
     pub fn get(&self, index: usize) -> Option<&[u8]> {
         (index < self.len()).then(|| self.field(index))
+    }
+
+    /// Its value in one of its file's `columns`, which is null beyond its end.
+    #[inline]
+    pub fn cell<'a>(&'a self, columns: &'a Columns, column: usize) -> Cell<'a> {
+        match columns.implied(column) {
+            Some(implied) => implied.cell(0),
+            None => self.get(column).map_or(Cell::Null, Cell::Untyped),
+        }
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &[u8]> {

@@ -15,12 +15,7 @@ impl TextFile {
     /// A number with a decimal point, if the file has commas for those. A point, which there
     /// separates thousands, becomes a comma and so is no number.
     pub fn with_point<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
-        let swap = |&byte: &u8| match byte {
-            b',' => b'.',
-            b'.' => b',',
-            other => other,
-        };
-        if self.has_decimal_comma { field.iter().map(swap).collect() } else { field.into() }
+        if self.has_decimal_comma { swap_marks(field).into() } else { field.into() }
     }
 
     /// Visits each row from `offset` on, blank or not, while `visit` returns true. It is given the
@@ -64,4 +59,14 @@ impl TextFile {
             }
         }
     }
+}
+
+/// With commas for points, and points for commas.
+pub fn swap_marks(field: &[u8]) -> Vec<u8> {
+    let swap = |&byte: &u8| match byte {
+        b',' => b'.',
+        b'.' => b',',
+        other => other,
+    };
+    field.iter().map(swap).collect()
 }

@@ -37,7 +37,11 @@ impl Operation for Degrees {
             .column("type", (types.len() > 1).then_some(ColumnType::Text))
             .integers("in_degree")
             .integers("out_degree");
-        graph.for_each_node(|_, node_type, id| {
+        let mut removed = graph.removed(&worker.runtime)?;
+        graph.for_each_node(|number, node_type, id| {
+            if removed.seek(number)?.is_some() {
+                return both.iter_mut().try_for_each(|rows| rows.next().map(drop));
+            }
             table.bytes(id)?;
             if types.len() > 1 {
                 table.bytes(types[node_type].as_bytes())?;

@@ -51,7 +51,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 pub use super::nodes::Nodes;
-use super::{Description, Operation, Reads};
+use super::{Description, Effect, Operation, Reads};
 pub use crate::graph::Direction;
 use crate::plan::file::BadKey;
 
@@ -142,6 +142,13 @@ impl Step {
 
     pub(crate) fn describe(&self) -> Description<'_> {
         self.operation().describe()
+    }
+
+    /// Whether a step of this `op` leaves its graph as it was.
+    pub(crate) fn only_reads(op: &str) -> bool {
+        Step::with_keys(op, Map::new()).is_ok_and(|step| {
+            matches!(step.describe().effect, Effect::Reads | Effect::WritesNumbers)
+        })
     }
 
     /// The name of its folder in `results/`, if it writes one.

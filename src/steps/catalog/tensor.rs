@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::build::feature_writer::{FeatureArray, FeatureWriter};
+use crate::build::features::{FeatureArray, FeatureWriter};
 use crate::formats::any_case;
 use crate::graph::{Coalesced, Domain, Dtype, Edges, Merge, WeightType, scale};
 use crate::memory::Spool;

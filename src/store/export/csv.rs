@@ -5,10 +5,18 @@ use std::io::{self, Write};
 use super::{type_columns, write_weight};
 use crate::Result;
 use crate::error::IoContext;
+use crate::formats::parse_integer;
 use crate::store::Graph;
 use crate::store::id_map::IdMap;
 
-pub fn write(graph: &Graph, ids: &IdMap, out: &mut impl Write, name: &str) -> Result<()> {
+pub fn write(
+    graph: &Graph,
+    ids: &IdMap,
+    out: &mut impl Write,
+    name: &str,
+    for_spreadsheet: bool,
+) -> Result<()> {
+    let write_id = if for_spreadsheet { write_as_text } else { write_id };
     let manifest = &graph.manifest;
     let types = type_columns(manifest);
     let names = ["src", "dst"].into_iter().chain(manifest.weight_type.map(|_| "weight"));
@@ -32,6 +40,17 @@ pub fn write(graph: &Graph, ids: &IdMap, out: &mut impl Write, name: &str) -> Re
         };
         write_row().cannot("write", name)
     })
+}
+
+/// Puts a `'` before an id that a spreadsheet would run as a formula.
+fn write_as_text(out: &mut impl Write, id: &[u8]) -> io::Result<()> {
+    let is_formula = matches!(id.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
+        || matches!(id, [b'\t' | b'\r', ..]);
+    if is_formula && parse_integer(id).is_none() {
+        write_id(out, &[b"'", id].concat())
+    } else {
+        write_id(out, id)
+    }
 }
 
 /// Quotes more than CSV itself needs: a reader must also not take the id for a comment, trim it,

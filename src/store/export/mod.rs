@@ -1,9 +1,11 @@
-//! The ways back out of a stored graph. Each streams the edges in stored order.
+//! The ways back out of a stored graph. Each streams the edges, or the nodes, in stored order.
 
 mod csv;
 mod dgl;
+mod features;
 mod indices;
 mod matrix_market;
+mod nodes;
 mod parquet;
 
 use std::io::{self, Write};
@@ -35,6 +37,14 @@ impl Graph {
     ) -> Result<()> {
         export.check_against(&Outline::of_manifest(&self.manifest))?;
         let path = &export.path;
+        if export.to == ExportFormat::Nodes {
+            let named = self
+                .manifest
+                .node_types
+                .iter()
+                .position(|it| Some(it) == export.node_type.as_ref());
+            return staging.write_file(|out| nodes::write(self, named.unwrap_or(0), out, path));
+        }
         self.read_edges_intact(|| {
             let ids = IdMap::new(self, temp)?;
             fault_point("export-file", 0)?;
@@ -43,19 +53,19 @@ impl Graph {
                 ExportFormat::Parquet => parquet::write(self, ends, out, path),
                 ExportFormat::Mtx => matrix_market::write(self, ends, out, path),
                 ExportFormat::DglCoo => dgl::write(self, ends, out, path),
-                ExportFormat::Distdgl | ExportFormat::Graphbolt => {
-                    unreachable!("a dataflow writes these")
+                ExportFormat::Distdgl | ExportFormat::Graphbolt | ExportFormat::Nodes => {
+                    unreachable!("these are written elsewhere")
                 }
             })
         })
     }
 
     /// Writes a header and a row for each edge, as CSV. `name` stands for `out` in errors.
-    pub(crate) fn dump(&self, out: impl Write, name: &str) -> Result<()> {
+    pub(crate) fn dump(&self, out: impl Write, name: &str, for_spreadsheet: bool) -> Result<()> {
         self.read_edges_intact(|| {
             let ids = IdMap::new(self, &std::env::temp_dir())?;
             let mut out = io::BufWriter::with_capacity(1 << 16, out);
-            csv::write(self, &ids, &mut out, name)?;
+            csv::write(self, &ids, &mut out, name, for_spreadsheet)?;
             out.flush().cannot("write", name)
         })
     }

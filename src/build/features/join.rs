@@ -1,12 +1,12 @@
 //! Joins a table of nodes to the graph: each row travels to the worker that owns its node.
 
-use super::nodes::{NO_NODE, Nodes};
-use super::read::InputFacts;
 use crate::Result;
+use crate::build::nodes::{NO_NODE, Nodes};
+use crate::build::read::InputFacts;
 use crate::formats::{FeatureFiles, Labels};
 use crate::graph::Id;
 use crate::memory::Wide;
-use crate::plan::{JoinedTable, Missing, Repeated};
+use crate::plan::{JoinedTable, Missing, Purpose, Repeated};
 use crate::runtime::{Rows, WideRow};
 use crate::store::JoinAccounting;
 use crate::worker::Worker;
@@ -15,6 +15,7 @@ use crate::worker::Worker;
 pub struct Join<'a> {
     pub table: &'a JoinedTable,
     rows: Rows<'a, Wide>,
+    allows_missing_rows: bool,
     /// The features of the node being visited.
     row: Vec<u8>,
     /// The labels that this worker read, and the gaps that it filled.
@@ -64,6 +65,8 @@ impl<'a> Join<'a> {
         Ok(Join {
             table,
             rows,
+            allows_missing_rows: table.purpose == Purpose::Refresh
+                || files.map_or(table.missing == Missing::Zero, FeatureFiles::allows_missing_rows),
             row: vec![0; width],
             labels,
             gaps_filled,
@@ -90,8 +93,8 @@ impl<'a> Join<'a> {
                 found += 1;
             }
             match found {
-                0 if table.missing == Missing::Fail => {
-                    let rule = "add one, or set `missing = \"zero\"` in its [[nodes]] table";
+                0 if !self.allows_missing_rows => {
+                    let rule = "add one, or set `missing = \"zero\"` in its [[nodes]] table, or give each feature a `missing`";
                     return Err(table.mismatch("has no row for the node", id, rule));
                 }
                 2.. if table.repeated == Repeated::Fail => {
@@ -115,8 +118,8 @@ impl<'a> Join<'a> {
             worker.runtime.add_up(&[self.missing_rows, self.repeated_rows, self.gaps_filled])?;
         (table.missing_rows, table.repeated_rows) = (counts[0], counts[1]);
         table.gaps_filled += counts[2];
-        let matches_none =
-            table.unmatched_ids > 0 && table.unmatched_ids + table.repeated_rows >= table.rows_read;
+        let matches_none = table.unmatched_ids > 0
+            && table.unmatched_ids + table.repeated_rows + table.rows_filtered >= table.rows_read;
         match self.first_missing.filter(|_| matches_none && !self.row.is_empty()) {
             None => Ok(()),
             Some(id) => Err(self.table.mismatch(
