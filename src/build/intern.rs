@@ -124,7 +124,7 @@ impl<'a> Interner<'a> {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         let is_joined = self.plan.schema.joined(batch.table).is_some();
-        if batch.num_ids() > 0 || is_joined {
+        if batch.num_ids() > 0 || (is_joined && batch.num_rows > 0) {
             self.make_room_on_card(batch)?;
             let missed = batch.coded.as_ref().map(|coded| self.codes.look_up(coded));
             let ids = missed.as_ref().unwrap_or(&batch.ids);

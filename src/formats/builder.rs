@@ -8,6 +8,7 @@ use std::mem;
 use super::cell::Id;
 use super::filter::Verdict;
 use crate::graph::{Batch, Coded, Ids, Span};
+use crate::ops::copy_short;
 
 /// Readable bytes after the last text id, so that ids can be loaded in whole vectors.
 pub const SLACK: usize = 64;
@@ -64,6 +65,12 @@ impl Builder {
             }
         }
         self.weights.extend(weight);
+        self.end_row();
+    }
+
+    /// Counts a row whose ids have been added.
+    #[inline]
+    pub fn end_row(&mut self) {
         if self.has_gaps {
             self.rows.push(self.num_rows as u32);
         }
@@ -113,17 +120,27 @@ impl Builder {
         }
     }
 
-    fn push_text(&mut self, text: &[u8]) {
-        if !mem::replace(&mut self.is_text, true) {
-            for word in mem::take(&mut self.integers) {
-                let value = if self.signs.huge { word.into() } else { word.cast_signed().into() };
-                self.push_integer(value);
-            }
+    #[inline]
+    pub fn push_text(&mut self, text: &[u8]) {
+        if !self.is_text {
+            self.turn_to_text();
         }
         let start = self.text_bytes();
-        self.bytes.truncate(start);
-        self.bytes.extend_from_slice(text);
+        let end = start + text.len();
+        if self.bytes.len() < end {
+            self.bytes.resize(end + end / 4, 0);
+        }
+        copy_short(&mut self.bytes[start..end], text);
         self.spans.push(Span { start: start as u32, len: text.len() as u32 });
+    }
+
+    #[cold]
+    fn turn_to_text(&mut self) {
+        self.is_text = true;
+        for word in mem::take(&mut self.integers) {
+            let value = if self.signs.huge { word.into() } else { word.cast_signed().into() };
+            self.push_integer(value);
+        }
     }
 
     fn number_rows(&mut self) {

@@ -172,6 +172,13 @@ impl Sink<'_> {
         Sighting { origin: self.origin, line, text }
     }
 
+    /// Hands the batch over if it is full, or if so many more `rows` would make it too long.
+    pub fn flush_before(&mut self, rows: usize) -> Result<()> {
+        let is_full = self.builder.num_rows + rows > self.rules.batch_rows
+            || self.builder.text_bytes() > MAX_BATCH_BYTES / 2;
+        if is_full { self.flush() } else { Ok(()) }
+    }
+
     /// Hands over the rows taken so far, if there are any.
     pub fn flush(&mut self) -> Result<()> {
         if self.builder.num_rows == 0 {

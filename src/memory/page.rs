@@ -174,6 +174,23 @@ impl Filler {
         Ok(())
     }
 
+    /// Does that with a row of words. A short one is copied without a call.
+    #[inline]
+    pub fn push_row(
+        &mut self,
+        pool: &Arc<Pool>,
+        row: &[u64],
+        emit: impl FnMut(Page) -> Result<()>,
+    ) -> Result<()> {
+        match (self.open.as_mut().filter(|page| page.room() >= size_of_val(row)), row) {
+            (Some(page), &[a, b]) => page.append(bytemuck::bytes_of(&[a, b])),
+            (Some(page), &[a, b, c]) => page.append(bytemuck::bytes_of(&[a, b, c])),
+            (Some(page), &[a, b, c, d]) => page.append(bytemuck::bytes_of(&[a, b, c, d])),
+            _ => return self.extend(pool, row, emit),
+        }
+        Ok(())
+    }
+
     /// Appends one value to a column, faster than [`Filler::extend`] does.
     #[inline]
     pub fn push<T: Pod>(

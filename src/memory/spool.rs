@@ -148,7 +148,7 @@ pub type Wide = [u64];
 impl SpoolWriter<Wide> {
     #[inline]
     pub fn push_row(&mut self, row: &Wide) -> Result<()> {
-        self.filler.extend(self.scratch.pool(), row, |page| self.shelf.put(page, &self.scratch))
+        self.filler.push_row(self.scratch.pool(), row, |page| self.shelf.put(page, &self.scratch))
     }
 }
 

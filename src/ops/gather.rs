@@ -25,3 +25,20 @@ pub fn gather_with<T: Copy, K: Copy, U>(
         *out = value(table[place(key).min(last)], key);
     }
 }
+
+/// Copies one row to another as long. One of up to 32 bytes takes two moves, and no call.
+#[inline(always)]
+pub fn copy_short(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..][..N].copy_from_slice(&from[last..][..N]);
+    }
+    match from.len() {
+        4..8 => ends::<4>(to, from),
+        8..16 => ends::<8>(to, from),
+        16..=32 => ends::<16>(to, from),
+        _ => to.copy_from_slice(from),
+    }
+}

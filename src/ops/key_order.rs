@@ -40,6 +40,11 @@ impl KeyOrder {
         let (least, most) = (0..len)
             .map(&key)
             .fold((u64::MAX, 0), |(least, most), key| (least.min(key), most.max(key)));
+        if most.saturating_sub(least) < 2 * len as u64 {
+            return self.sort_by_counts((most - least) as usize + 1, |index| {
+                (key(index) - least) as usize
+            });
+        }
         let offset = |word: u64| key(index(word) as usize) - least;
         let bits = bit_width(most.saturating_sub(least));
         let dropped = bits.saturating_sub(LEADING_BITS);
@@ -55,6 +60,20 @@ impl KeyOrder {
                 ties.iter_mut().for_each(|word| *word = rest(*word) << index_bits | index(*word));
                 ties.sort_unstable();
             }
+        }
+    }
+
+    /// The same for keys below a `bound` that is near their number.
+    fn sort_by_counts(&mut self, bound: usize, key: impl Fn(usize) -> usize) {
+        self.scratch.clear();
+        self.scratch.resize(bound.div_ceil(2), 0);
+        let places: &mut [u32] = bytemuck::cast_slice_mut(&mut self.scratch);
+        (0..self.words.len()).for_each(|index| places[key(index)] += 1);
+        places.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+        for index in 0..self.words.len() {
+            let place = &mut places[key(index)];
+            self.words[*place as usize] = index as u64;
+            *place += 1;
         }
     }
 }

@@ -27,7 +27,7 @@ pub use buckets::Buckets;
 pub use coalesce::Coalescer;
 pub use counts::Counts;
 pub use flatten::{Flattener, flat_key, group};
-pub use gather::{gather, gather_with};
+pub use gather::{copy_short, gather, gather_with};
 pub use hash::{hash_id, hash_seeded};
 pub use intern::TextTable;
 pub use key_order::KeyOrder;

@@ -107,7 +107,7 @@ impl<T: Pod> Outbox<'_, T> {
 impl Outbox<'_, Wide> {
     #[inline]
     pub fn push_row(&mut self, lane: usize, row: &Wide) -> Result<()> {
-        self.lanes[lane].extend(&self.pool, row, |page| self.port.send(lane, page))
+        self.lanes[lane].push_row(&self.pool, row, |page| self.port.send(lane, page))
     }
 }
 

@@ -23,6 +23,12 @@ impl Shares {
         owner(&self.starts, number)
     }
 
+    /// Those of one `worker`.
+    #[inline]
+    pub fn of(&self, worker: usize) -> Range<u64> {
+        self.starts[worker]..self.starts[worker + 1]
+    }
+
     pub fn total(&self) -> u64 {
         self.starts.last().copied().unwrap_or(0)
     }

@@ -9,6 +9,7 @@ use super::Runtime;
 use super::sort::Cursor;
 use crate::Result;
 use crate::memory::{Spool, SpoolWriter, Wide};
+use crate::ops::copy_short;
 
 /// A row: an array or a struct of words, or a [`Wide`] one.
 pub trait Keyed {
@@ -149,7 +150,7 @@ impl WideRow {
     #[inline]
     pub fn fill(&mut self, key: u64, bytes: &[u8]) -> &Wide {
         self.0[0] = key;
-        bytemuck::cast_slice_mut(&mut self.0[1..])[..bytes.len()].copy_from_slice(bytes);
+        copy_short(&mut bytemuck::cast_slice_mut(&mut self.0[1..])[..bytes.len()], bytes);
         &self.0
     }
 

@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 use super::rows::words_in;
 use super::shuffle::splitters;
 use super::{KeyRange, Keyed, Rows, Runtime};
+use super::{Outbox, Shares};
 use crate::Result;
 use crate::cluster::CancelToken;
 use crate::memory::{Scratch, Spool, SpoolReader, SpoolWriter, Wide};
-use crate::ops::KeyOrder;
+use crate::ops::{KeyOrder, bit_width};
 
 /// More than this is split by key first, so that rows are gathered from the cache.
 const PIECE_BYTES: usize = 4 << 20;
@@ -84,10 +85,44 @@ impl<'a> Runtime<'a> {
         let budget = self.budget;
         Rows::new(Cursor {
             pending: pieces.into_iter().rev().map(Spool::cast).collect(),
-            piece_rows: ((budget.work_bytes / 4).min(PIECE_BYTES) / (8 * width + 32)).max(1),
+            piece_rows: self.piece_rows(width),
             split_bits: (budget.open_pages / 4).max(2).ilog2().min(MAX_SPLIT_BITS),
             ..Cursor::new(self, Spool::default(), width)
         })
+    }
+
+    /// The most rows of `width` words that are sorted at once.
+    fn piece_rows(&self, width: usize) -> usize {
+        ((self.budget.work_bytes / 4).min(PIECE_BYTES) / (8 * width + 32)).max(1)
+    }
+
+    /// Runs `send`, which is told the lane for each key, and returns what came here in
+    /// [pieces](Runtime::sort_pieces). Where there is about a row of `width` words for each of the
+    /// `owners`' numbers, those need no further splitting.
+    pub fn route_in_pieces<T: ?Sized>(
+        &mut self,
+        owners: &Shares,
+        width: usize,
+        send: impl FnOnce(&mut Outbox<T>, &Lanes) -> Result<()>,
+    ) -> Result<Vec<Spool<T>>> {
+        let own = (
+            self.piece_rows(width) as u64,
+            (self.budget.open_pages / 2 / self.count).max(1) as u64,
+        );
+        let (piece_rows, most) = self.fold(own, |a, b| (a.0.min(b.0), a.1.min(b.1)))?;
+        let largest = (0..self.count)
+            .map(|worker| owners.of(worker))
+            .map(|it| it.end - it.start)
+            .max()
+            .unwrap_or(0);
+        let shift = piece_rows.ilog2().max(bit_width(largest / most));
+        let lanes = Lanes { owners, each: (largest >> shift) as usize + 1, shift };
+        let routes = Vec::from_iter((0..self.count * lanes.each).map(|lane| lane / lanes.each));
+        let mut pieces = vec![Spool::default(); lanes.each];
+        for ((lane, _), rows) in self.route_lanes(&routes, |outbox| send(outbox, &lanes))? {
+            pieces[lane % lanes.each].append(rows);
+        }
+        Ok(pieces)
     }
 
     /// Deals `rows` of `width` words out to so many `piles`, each of which keeps their order. It
@@ -112,6 +147,21 @@ impl<'a> Runtime<'a> {
             dealt.extend(self.deal(rows, width, first..piles.end.min(first + size), pile_of)?);
         }
         Ok(dealt)
+    }
+}
+
+/// So many lanes to `each` worker, for equal stretches of its keys.
+pub struct Lanes<'a> {
+    owners: &'a Shares,
+    each: usize,
+    shift: u32,
+}
+
+impl Lanes<'_> {
+    #[inline]
+    pub fn of(&self, key: u64) -> usize {
+        let owner = self.owners.owner(key);
+        owner * self.each + ((key - self.owners.of(owner).start) >> self.shift) as usize
     }
 }
 

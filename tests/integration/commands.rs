@@ -50,8 +50,8 @@ fn verify_names_any_file_that_changed() {
 #[test]
 fn a_newer_format_is_refused() {
     let sandbox = Sandbox::new();
-    sandbox.write("out/manifest.json", r#"{"format": "graphmill", "version": 2}"#);
-    sandbox.attempt("inspect out").failed(1, &["format version 2", "upgrade"]);
+    sandbox.write("out/manifest.json", r#"{"format": "graphmill", "version": 3}"#);
+    sandbox.attempt("inspect out").failed(1, &["format version 3", "upgrade"]);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn every_example_job_runs_to_the_same_bytes_on_two_processes() {
     for job in shipped("jobs/*.toml") {
         // A copy, since a job writes its exports beside its own folder.
         let sandbox = Sandbox::new();
-        for path in shipped("jobs/data/*").iter().chain([&job]) {
+        for path in shipped("jobs/data/**/*.*").iter().chain([&job]) {
             sandbox.write(path, std::fs::read(Path::new(ROOT).join(path)).unwrap());
         }
         for place in ["-o one --workers 1", "-o many --processes 2 --workers 2"] {

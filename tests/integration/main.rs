@@ -9,10 +9,12 @@ mod gpu;
 mod inputs;
 mod layers;
 mod locality;
+mod masks;
 mod memory;
 mod model;
 #[path = "../../src/formats/tests/parquet_file.rs"]
 mod parquet_file;
+mod pipelines;
 mod promises;
 mod random;
 mod reader;

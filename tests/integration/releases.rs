@@ -40,7 +40,7 @@ fn the_commands_of_each_release_write_what_they_did_and_what_it_stored_goes_on()
         for command in now.json("commands.json").as_array().unwrap() {
             now.run(command.as_str().unwrap());
         }
-        assert_eq!(then.digest("out"), now.digest("out"));
+        assert_eq!(then.digest_but_input("out"), now.digest_but_input("out"));
 
         let outputs = then.list("out").into_iter().map(|name| format!("out/{name}"));
         for graph in outputs.filter(|output| then.path(output).join("manifest.json").exists()) {

@@ -150,6 +150,19 @@ impl Sandbox {
         files.map(hash).collect()
     }
 
+    /// The same, without what manifests remember of how their tables were read.
+    pub fn digest_but_input(&self, output: &str) -> BTreeMap<PathBuf, u64> {
+        let mut digest = self.digest(output);
+        for (path, hash) in
+            digest.iter_mut().filter(|(path, _)| path.extension().is_some_and(|it| it == "json"))
+        {
+            let mut json = self.json(&format!("{output}/{}", path.display()));
+            json.as_object_mut().map(|keys| keys.remove("input"));
+            *hash = xxhash_rust::xxh3::xxh3_64(json.to_string().as_bytes());
+        }
+        digest
+    }
+
     /// The names in a folder, hidden ones too, in order.
     pub fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();

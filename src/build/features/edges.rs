@@ -33,12 +33,15 @@ pub struct SortedIds {
     pub ids: Spool<u64>,
 }
 
+/// A row, and the place of an edge that wants it.
+type Asked = [u64; 2];
+
 /// What the edges of one table ask of this worker.
 struct Requests<'a> {
     input: &'a InputFacts,
     table: usize,
-    /// Pairs of a row and a place.
-    asked: Spool<[u64; 2]>,
+    /// In pieces, by their rows.
+    asked: Vec<Spool<Asked>>,
     /// Who writes each place.
     writers: Shares,
 }
@@ -106,39 +109,43 @@ impl Requests<'_> {
     fn answer(
         &self,
         worker: &mut Worker,
-        asked: Spool<[u64; 2]>,
+        asked: Vec<Spool<Asked>>,
         files: &FeatureFiles,
-    ) -> Result<(Spool<Wide>, Labels)> {
+    ) -> Result<(Vec<Spool<Wide>>, Labels)> {
         let room = &worker.context.room;
         let rows = &self.input.rows[self.table];
-        let mut asked = worker.runtime.sort(asked);
+        let mut asked = worker.runtime.sort_pieces(asked, 2);
         let mut answer = WideRow::new(files.width);
         let mut labels = Labels::default();
         let mut row = rows.ours.start;
-        let answers = worker.runtime.route(|outbox| {
-            let mut send = |features: Result<&[u8]>| {
-                row += 1;
-                let is_used = asked.peek()?.is_some_and(|&[wanted, _]| wanted == row - 1);
-                // A row that cannot be read matters only if some edge asks for it.
-                if is_used {
-                    let features = features?;
-                    while let Some(&[_, place]) = asked.next_if(|wanted| wanted == row - 1)? {
-                        outbox.push_row(self.writers.owner(place), answer.fill(place, features))?;
+        let answers = worker.runtime.route_in_pieces(
+            &self.writers,
+            WideRow::width(files.width),
+            |outbox, lanes| {
+                let mut send = |features: Result<&[u8]>| {
+                    row += 1;
+                    let is_used = asked.peek()?.is_some_and(|&[wanted, _]| wanted == row - 1);
+                    // A row that cannot be read matters only if some edge asks for it.
+                    if is_used {
+                        let features = features?;
+                        while let Some(&[_, place]) = asked.next_if(|wanted| wanted == row - 1)? {
+                            outbox.push_row(lanes.of(place), answer.fill(place, features))?;
+                        }
                     }
-                }
-                Ok(is_used)
-            };
-            files
-                .read(
-                    self.input.start,
-                    rows.ours.clone(),
-                    rows.total(),
-                    room,
-                    &mut labels,
-                    &mut send,
-                )
-                .map(drop)
-        })?;
+                    Ok(is_used)
+                };
+                files
+                    .read(
+                        self.input.start,
+                        rows.ours.clone(),
+                        rows.total(),
+                        room,
+                        &mut labels,
+                        &mut send,
+                    )
+                    .map(drop)
+            },
+        )?;
         Ok((answers, labels))
     }
 
@@ -150,7 +157,7 @@ impl Requests<'_> {
             shares[..self.table].iter().map(|rows| rows.ours.end - rows.ours.start).sum::<u64>();
         let first = shares[self.table].ours.start;
         let are_kept = worker.plan.merge == Merge::Keep;
-        let mut asked = worker.runtime.sort(self.asked.clone());
+        let mut asked = worker.runtime.sort_pieces(self.asked.clone(), 2);
         let mut pairs = worker.runtime.rows(self.input.pairs.clone());
         let answers = worker.runtime.route(|outbox| {
             while let Some(&[row, place]) = asked.next()? {
@@ -175,7 +182,7 @@ impl Requests<'_> {
 /// Writes the `answers` for our places.
 fn store(
     worker: &mut Worker,
-    answers: Spool<Wide>,
+    answers: Vec<Spool<Wide>>,
     files: &FeatureFiles,
     labels: &Labels,
     owner: &mut Owner,
@@ -183,7 +190,7 @@ fn store(
 ) -> Result<()> {
     let outputs = owner.outputs(&mut worker.runtime, files, labels)?;
     let mut writer = owner.writer(worker, outputs, files.width);
-    let mut answers = worker.runtime.sort_wide(answers, WideRow::width(files.width));
+    let mut answers = worker.runtime.sort_pieces(answers, WideRow::width(files.width));
     let has_duplicates = worker.plan.aggregates();
     let mut merged = vec![0; files.width];
     while let Some(answer) = answers.next()? {
@@ -209,7 +216,7 @@ fn ask(
     pieces: &[SortedIds],
     ids: Range<u64>,
     readers: &Shares,
-) -> Result<(Spool<[u64; 2]>, Vec<u64>)> {
+) -> Result<(Vec<Spool<Asked>>, Vec<u64>)> {
     let mut counts = Vec::new();
     for piece in pieces {
         let mut count = 0;
@@ -223,7 +230,7 @@ fn ask(
     counts.sort_unstable();
     let firsts = starts(counts.iter().map(|&(_, count)| count));
     let first_at = |position| firsts[counts.partition_point(|&(start, _)| start < position)];
-    let requests = worker.runtime.route(|outbox| {
+    let requests = worker.runtime.route_in_pieces(readers, 2, |outbox, lanes| {
         pieces.iter().try_for_each(|piece| {
             let mut next = first_at((piece.part, piece.before));
             piece.ids.clone().for_each(|id| {
@@ -231,7 +238,8 @@ fn ask(
                     return Ok(());
                 }
                 next += u64::from(id < DUPLICATE);
-                outbox.post(readers, [(id & !DUPLICATE) - ids.start, next - 1])
+                let row = (id & !DUPLICATE) - ids.start;
+                outbox.push(lanes.of(row), [row, next - 1])
             })
         })
     })?;

@@ -8,6 +8,7 @@ use super::held::Held;
 use crate::Result;
 use crate::graph::{Dtype, owner};
 use crate::memory::SpoolWriter;
+use crate::ops::copy_short;
 use crate::store::{FileWriter, Files, HEADER_BYTES, StoredFeature, npy_header, part_folder};
 use crate::worker::Worker;
 
@@ -42,8 +43,9 @@ pub struct FeatureWriter<'a> {
     outputs: Vec<FeatureArray>,
     held: Vec<(FeatureArray, SpoolWriter<u8>)>,
     width: usize,
-    /// The rows not yet written, and the place of the first.
+    /// The rows not yet written, where they end, and the place of the first.
     rows: Vec<u8>,
+    filled: usize,
     first: u64,
     /// Each output's stretch that ends there. A new one for each buffer would waste most of a page.
     open: Vec<FileWriter>,
@@ -70,6 +72,7 @@ impl<'a> FeatureWriter<'a> {
             outputs: outputs.into_iter().filter(|it| it.is_stored).collect(),
             width,
             rows: Vec::new(),
+            filled: 0,
             first,
             open: Vec::new(),
             written: 0,
@@ -82,12 +85,15 @@ impl<'a> FeatureWriter<'a> {
         if std::mem::replace(&mut self.first, first) == first { Ok(()) } else { self.close() }
     }
 
-    /// Takes the next row. What it lacks of the width is zero.
+    /// Takes the next row, and ignores any bytes beyond the width.
     #[inline]
     pub fn push(&mut self, row: &[u8]) -> Result<()> {
-        let end = self.rows.len() + self.width;
-        self.rows.extend_from_slice(row);
-        self.rows.resize(end, 0);
+        let end = self.filled + self.width;
+        if self.rows.len() < end {
+            self.rows.resize(2 * end, 0);
+        }
+        copy_short(&mut self.rows[self.filled..end], &row[..self.width]);
+        self.filled = end;
         if end >= BUFFER_BYTES { self.flush() } else { Ok(()) }
     }
 
@@ -121,9 +127,8 @@ impl<'a> FeatureWriter<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let mut buffer = std::mem::take(&mut self.rows);
-        self.write(&buffer)?;
-        buffer.clear();
+        let (buffer, filled) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.filled));
+        self.write(&buffer[..filled])?;
         self.rows = buffer;
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::formats::builder::{Builder, Signs};
 use crate::formats::cell::Cell;
 use crate::formats::filter::Verdict;
 use crate::formats::sink::Sink;
-use crate::graph::{Coded, WeightType};
+use crate::graph::{Coded, Id, Ids, WeightType};
 use crate::ops::with_vectors;
 
 /// So many edges of the longest coded texts take a megabyte.
@@ -32,6 +32,9 @@ pub fn deliver(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<()> 
         return Ok(());
     } else if sink.builder.coded.is_some() {
         sink.flush()?;
+    }
+    if is_readable && deliver_texts(columns, rows, sink)? {
+        return Ok(());
     }
     let decoded = Vec::from_iter(columns.iter().map(|&column| {
         let mut column = Cow::Borrowed(column);
@@ -77,7 +80,45 @@ fn deliver_coded(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bo
     Ok(true)
 }
 
-/// The fast path, if it suits.
+/// The fast path for text, if it suits: each end is integers or is coded, so every id is good.
+fn deliver_texts(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bool> {
+    let [src, dst] = columns else { return Ok(false) };
+    let is_good = |end: &Values| match end.kind {
+        Kind::Signed | Kind::Unsigned => end.dictionary.is_some() || end.words.len() == rows.count,
+        kind => kind == Kind::Text && end.dictionary.is_some(),
+    };
+    if !(sink.builder.is_text && sink.source.columns.ids.len() == 2 && is_good(src) && is_good(dst))
+    {
+        return Ok(false);
+    }
+    let mut digits = itoa::Buffer::new();
+    for row in 0..rows.count {
+        if rows.verdicts.get(row) == Some(&Verdict::No) {
+            sink.filter_out();
+            continue;
+        }
+        for end in [src, dst] {
+            let of = |words: &[u64], at: usize| match end.kind {
+                Kind::Signed => Id::Signed(words[at].cast_signed()),
+                _ => Id::Unsigned(words[at]),
+            };
+            let id = match end.dictionary.as_deref() {
+                Some(Ids::Text { bytes, spans }) => {
+                    Id::Text(spans[end.codes[row] as usize].of(bytes))
+                }
+                Some(Ids::Signed(words) | Ids::Unsigned(words)) => {
+                    of(words, end.codes[row] as usize)
+                }
+                None => of(&end.words, row),
+            };
+            sink.builder.push_text(id.text(&mut digits));
+        }
+        sink.builder.end_row();
+    }
+    sink.flush_before(rows.count).map(|()| true)
+}
+
+/// The fast path for integers, if it suits.
 fn deliver_integers(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bool> {
     let (ids, weight) = columns.split_at(sink.source.columns.ids.len());
     let is_whole = columns.iter().all(|column| column.words.len() == rows.count);
@@ -112,7 +153,7 @@ fn deliver_cells(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<()
             _ => sink.row(line, &cells)?,
         }
     }
-    if sink.builder.num_rows + rows.count > sink.rules.batch_rows { sink.flush() } else { Ok(()) }
+    sink.flush_before(rows.count)
 }
 
 /// Takes integer ids and good weights, a column at a time.

@@ -156,10 +156,9 @@ impl Values {
 
     /// Every value in turn, nulls included.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        let coded = self
-            .dictionary
-            .iter()
-            .flat_map(|dictionary| self.codes.iter().map(|&code| entry(dictionary, code as usize)));
+        let coded = self.dictionary.iter().flat_map(|dictionary| {
+            self.codes.iter().map(|&code| self.entry(dictionary, code as usize))
+        });
         let mut values = (0..self.words.len()).map(|index| self.cell(index));
         let plain = (0..self.presence.len().max(self.words.len())).map(move |at| {
             match self.presence.get(at) {
@@ -175,8 +174,9 @@ impl Values {
     pub fn map_cells<T: Copy>(&self, out: &mut [T], convert: impl Fn(Cell) -> T) {
         match self.dictionary.as_deref().filter(|dictionary| dictionary.len() < out.len()) {
             Some(dictionary) => {
-                let entries =
-                    Vec::from_iter((0..dictionary.len()).map(|at| convert(entry(dictionary, at))));
+                let entries = Vec::from_iter(
+                    (0..dictionary.len()).map(|at| convert(self.entry(dictionary, at))),
+                );
                 out.iter_mut()
                     .zip(&self.codes)
                     .for_each(|(out, &code)| *out = entries[code as usize]);
@@ -198,6 +198,18 @@ impl Values {
             } else {
                 words.next().map_or(null, |&word| convert(word))
             };
+        }
+    }
+
+    #[inline]
+    fn entry<'a>(&self, dictionary: &'a Ids, code: usize) -> Cell<'a> {
+        match dictionary {
+            Ids::Signed(words) => Cell::Integer(words[code].cast_signed().into()),
+            Ids::Unsigned(words) if self.kind == Kind::Float => {
+                Cell::Float(f64::from_bits(words[code]))
+            }
+            Ids::Unsigned(words) => Cell::Integer(words[code].into()),
+            Ids::Text { bytes, spans } => Cell::Text(spans[code].of(bytes)),
         }
     }
 
@@ -227,14 +239,5 @@ impl Values {
             }
             Kind::Decimal | Kind::Untyped => Cell::Untyped(text()),
         }
-    }
-}
-
-#[inline]
-fn entry(dictionary: &Ids, code: usize) -> Cell<'_> {
-    match dictionary {
-        Ids::Signed(words) => Cell::Integer(words[code].cast_signed().into()),
-        Ids::Unsigned(words) => Cell::Integer(words[code].into()),
-        Ids::Text { bytes, spans } => Cell::Text(spans[code].of(bytes)),
     }
 }

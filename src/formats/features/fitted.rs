@@ -190,6 +190,9 @@ impl Aggregate {
 /// make, so all become one.
 #[inline]
 pub fn store_real(value: f64, dtype: Dtype, out: &mut [u8]) -> Option<()> {
+    if dtype == Dtype::F32 && value.abs() <= f32::MAX.into() {
+        return out.first_chunk_mut().map(|out| *out = (value as f32).to_le_bytes());
+    }
     encode(Cell::Float(if value.is_nan() { f64::NAN } else { value }), dtype, out)
 }
 

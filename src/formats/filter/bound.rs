@@ -267,9 +267,18 @@ impl Test {
         })
     }
 
-    /// The fast path: a comparison of plain numbers. Says whether it is one.
+    /// The fast path: a test of plain numbers. Says whether it is one.
     fn judge_words(&self, values: &Values, verdicts: &mut [Verdict]) -> bool {
-        let Check::Value(comparison, value) = &self.check else { return false };
+        let (comparison, value) = match &self.check {
+            Check::Value(comparison, value) => (comparison, value),
+            &Check::Null(is_null) if values.kind == Kind::Float && values.dictionary.is_none() => {
+                values.map_words(verdicts, is_null.into(), |word| {
+                    (f64::from_bits(word).is_nan() == is_null).into()
+                });
+                return true;
+            }
+            _ => return false,
+        };
         let admits =
             |ordering: Option<Ordering>| ordering.is_some_and(|it| comparison.admits(it)).into();
         let as_float = |bound: f64| move |word| admits(f64::from_bits(word).partial_cmp(&bound));

@@ -20,10 +20,14 @@ use super::footer::Footer;
 use super::pages::guarded;
 use super::schema::Leaf;
 use crate::error::InputError;
-use crate::formats::columnar::{Scan, Values, steps};
+use crate::formats::columnar::{Kind, Scan, Values, steps};
 use crate::formats::listing::ListedFile;
 use crate::formats::room::{Appetite, Measure, Room};
+use crate::graph::Coded;
 use crate::{Error, Result};
+
+/// So many of the longest texts of a dictionary take half a megabyte.
+const MAX_CODED_TEXTS: usize = (512 << 10) / Coded::MAX_TEXT_BYTES;
 
 /// Some columns of a file.
 pub struct Batches<'a> {
@@ -69,6 +73,8 @@ impl<'a> Batches<'a> {
     ) -> Result<()> {
         let explain = |error| explain(self.file, error);
         let (mut columns, step) = scan.batches(self.leaves.iter().map(|leaf| leaf.meaning.kind()));
+        let texts = columns.iter().filter(|column| column.kind == Kind::Text).count();
+        let wide_step = scan.batch_rows.min(MAX_CODED_TEXTS / texts.max(1));
         let Scan { rows, room, coded_columns, .. } = scan;
         let sifted = sieve.iter().flat_map(|sieve| &sieve.leaves).map(|(_, leaf)| leaf.index);
         let footer = Footer::open(&self.handle, self.file.size).map_err(explain)?;
@@ -81,7 +87,12 @@ impl<'a> Batches<'a> {
             if first < last && sieve.as_ref().is_none_or(|sieve| sieve.may_pass(&group)) {
                 let wanted = first - start..last - start;
                 let mut supply = self.supply(&group, wanted, step, &mut columns, room)?;
-                for batch in steps(first..last, step) {
+                let mut next = first;
+                while next < last {
+                    let wide = wide_step.min((last - next) as usize);
+                    let are_short = wide > step && supply.has_short_values(wide);
+                    let batch = next..last.min(next + if are_short { wide } else { step } as u64);
+                    next = batch.end;
                     self.next_batch(&mut supply, batch.clone().count(), &mut columns, room)?;
                     columns[coded_columns..].iter_mut().for_each(Values::decode);
                     if !visit(batch, &mut columns)? {
@@ -151,6 +162,14 @@ impl<'a> Batches<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl Supply<'_> {
+    fn has_short_values(&mut self, rows: usize) -> bool {
+        let Supply::Readers(readers) = self else { return false };
+        guarded(|| Ok(readers.iter_mut().all(|reader| reader.has_short_values(rows))))
+            .unwrap_or(false)
     }
 }
 

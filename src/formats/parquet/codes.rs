@@ -60,17 +60,22 @@ impl Codes {
         Some(codes)
     }
 
-    /// Sets `codes` to those of the next `rows` rows, or gives up.
-    pub fn read(&mut self, rows: usize, codes: &mut Vec<u32>) -> Option<()> {
-        codes.clear();
-        codes.append(&mut self.ahead);
-        while codes.len() < rows {
+    /// Decodes the codes of at least so many `rows`, or gives up.
+    pub fn look_ahead(&mut self, rows: usize) -> Option<()> {
+        while self.ahead.len() < rows {
             if self.page.is_empty() {
                 self.page = self.next_page()?;
             }
-            self.page.extend(codes, rows)?;
+            self.page.extend(&mut self.ahead, rows)?;
         }
-        self.ahead.extend(codes.drain(rows..));
+        Some(())
+    }
+
+    /// Sets `codes` to those of the next `rows` rows, or gives up.
+    pub fn read(&mut self, rows: usize, codes: &mut Vec<u32>) -> Option<()> {
+        self.look_ahead(rows)?;
+        codes.clear();
+        codes.extend(self.ahead.drain(..rows));
         let largest = codes.iter().fold(0, |largest, &code| code.max(largest));
         ((largest as usize) < self.dictionary.len()).then_some(())
     }

@@ -14,7 +14,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::codes::Codes;
 use super::pages::{VettedPages, damage};
 use super::schema::Leaf;
-use crate::formats::columnar::{Meaning, Values};
+use crate::formats::columnar::{Kind, Meaning, Values};
 
 impl Leaf {
     pub fn push_integer(self, signed: i64, unsigned: u64, values: &mut Values) {
@@ -80,6 +80,12 @@ impl<'a> Reader<'a> {
         };
         let codes = for_codes.then(codes).flatten();
         Ok(Reader { file, group, leaf, row: first, codes, decoder: None })
+    }
+
+    /// Whether the next so many `rows` are all short: no text, or from a dictionary.
+    pub fn has_short_values(&mut self, rows: usize) -> bool {
+        self.codes.take_if(|codes| codes.look_ahead(rows).is_none());
+        self.codes.is_some() || self.leaf.meaning.kind() != Kind::Text
     }
 
     /// Replaces `values` with those of the next `rows` rows, which may be coded.
@@ -156,6 +162,9 @@ impl Decoder {
                 match leaf.meaning {
                     Meaning::Integer { .. } => {
                         values.words = decoded.map(i64::cast_unsigned).collect()
+                    }
+                    Meaning::Time => {
+                        values.words = decoded.map(|it| leaf.tick.to_micros(it)).collect()
                     }
                     _ => decoded.for_each(|it| leaf.push_integer(it, it.cast_unsigned(), values)),
                 }

@@ -73,7 +73,7 @@ fn a_parquet_export_builds_the_same_bytes_again() {
         sandbox.run(&format!("build f -o out {flags}"));
         sandbox.run("export out --to parquet -o g.parquet");
         sandbox.run("build g.parquet -o again");
-        assert_eq!(sandbox.digest("again"), sandbox.digest("out"), "{text:?}");
+        assert_eq!(sandbox.digest_but_input("again"), sandbox.digest_but_input("out"), "{text:?}");
     }
 }
 

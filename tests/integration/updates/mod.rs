@@ -1,5 +1,6 @@
 //! `update`, `follow` and `compact`, against a model of the graph in original ids.
 
+mod daily;
 mod features;
 mod follow;
 mod generations;
@@ -7,6 +8,7 @@ mod model;
 mod sequences;
 mod usage;
 
+pub use self::features::values;
 use crate::support::Sandbox;
 
 /// The rows that `dump` prints, in sorted order and without the header.
@@ -18,7 +20,7 @@ fn dumped(sandbox: &Sandbox, graph: &str) -> Vec<String> {
 }
 
 /// A sandbox with these files.
-fn with_files(files: &[(&str, &str)]) -> Sandbox {
+pub fn with_files(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     files.iter().for_each(|(name, contents)| sandbox.write(name, contents));
     sandbox

@@ -74,7 +74,7 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
         ("p --add plain --assignment weighted", 2, "no choice"),
         ("p --remove plain --node-table plain", 2, "adds no edges"),
         ("s --add weighted", 2, "the step `top-k`"),
-        ("t --add plain", 2, "--type"),
+        ("t --add weighted", 2, "--type"),
         ("t --add plain --type node:x:robot", 2, "no node type robot"),
         ("w --add plain", 2, "have none"),
         ("w --add weighted", 1, "more than their type can hold"),
@@ -88,6 +88,7 @@ fn what_cannot_be_applied_is_refused_with_the_reason() {
 fn what_may_be_a_slip_gets_a_warning_and_a_sure_one_an_error() {
     let sandbox = with_files(&[
         ("wide", "day,buyer,good\n1,a,b\n"),
+        ("other", "day,payer,payee\n1,a,b\n"),
         ("pairs", "src,dst\na,b\n"),
         ("feed", "-,a,b\n"),
         ("headed", "OP;src;dst\n-;a;b\n"),
@@ -98,8 +99,9 @@ fn what_may_be_a_slip_gets_a_warning_and_a_sure_one_an_error() {
     sandbox.run("build pairs -o assigned --assignment parts");
     sandbox.run("run job.toml -o t");
     for (arguments, warning) in [
-        ("g --remove wide", "pass `--src` and `--dst`"),
-        ("g --remove wide --src buyer --dst good", ""),
+        ("g --remove other", "pass `--src` and `--dst`"),
+        ("g --remove other --src payer --dst payee", ""),
+        ("g --remove wide", ""),
         ("t --remove pairs --type u:byus:i", "no edge type u:byus:i, so none"),
         ("t --add pairs --type u:sells:i", "no edge type u:sells:i, so it is being added"),
         ("t --add pairs --type u:sells:i", ""),
