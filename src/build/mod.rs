@@ -34,6 +34,7 @@ use self::number::Numbered;
 use self::read::Shard;
 use crate::Result;
 use crate::formats::Totals;
+use crate::plan::Split;
 use crate::store::{Manifest, REJECTED_FILE};
 use crate::worker::{Stage, Summary, Worker, run_record};
 
@@ -87,8 +88,18 @@ pub fn write_graph(worker: &mut Worker, folder: &Path) -> Result<(Manifest, Vec<
     };
     let written = write::sort_and_write(worker, exchanged, folder)?;
     let joined = features::join_and_write(worker, &written, folder)?;
-    let warnings = [&written.input.totals.warnings[..], &joined.warnings].concat();
-    Ok((manifest::describe(worker, &written, joined)?, warnings))
+    let mut warnings = [&written.input.totals.warnings[..], &joined.warnings].concat();
+    let manifest = manifest::describe(worker, &written, joined)?;
+    if manifest.accounting.edges_merged > 0
+        && worker.plan.schema.splits.iter().any(Split::is_by_rows_of_edges)
+    {
+        let warning = "duplicate edges were merged, and each is in the mask of its first row; `duplicates = \"keep\"` splits them all";
+        if worker.runtime.index == 0 {
+            worker.context.progress.warn(warning);
+        }
+        warnings.push(warning.into());
+    }
+    Ok((manifest, warnings))
 }
 
 /// The latest state that a checkpoint holds.

@@ -81,10 +81,9 @@ fn describe_generations(manifest: &Manifest, kept: &[KeptGeneration]) -> String 
     let is_dropped = |key: &String| kept.iter().all(|it| it.update.key.as_ref() != Some(key));
     let mut dropped = Vec::from_iter(manifest.keys.iter().filter(|(key, _)| is_dropped(key)));
     dropped.sort_by_key(|&(_, generation)| generation);
-    let mut lines =
-        Vec::from_iter(dropped.iter().map(|(key, made)| {
-            ("generation", format!("{made} (key {key}): dropped, and still held"))
-        }));
+    let mut lines = Vec::from_iter(dropped.iter().map(|(key, made)| {
+        ("generation", format!("{made} (key {key}): applied, and its files dropped"))
+    }));
     for KeptGeneration { num_nodes, num_edges, update } in kept {
         let [nodes, edges] = [text::count(*num_nodes, "node"), text::count(*num_edges, "edge")];
         let [added, removed] = [update.edges_added, update.edges_removed].map(HumanCount);

@@ -68,8 +68,8 @@ impl Update {
             tables.extend(Some(given).filter(|table| !table.paths.is_empty()));
             tables.iter_mut().for_each(|table| table.overlay(flags.clone()));
         }
-        let filtered = if changes.add.is_empty() { &mut changes.remove } else { &mut changes.add };
-        let mut filtered = filtered.iter_mut().filter(|table| !table.paths.is_empty()).peekable();
+        let filtered = changes.remove.iter_mut().chain(&mut changes.add);
+        let mut filtered = filtered.filter(|table| !table.paths.is_empty()).peekable();
         if filter.is_some() && filtered.peek().is_none() {
             return Err(Error::invalid(
                 "`--where` is for the rows of files of edges, and there are none",
@@ -123,9 +123,12 @@ fn describe(Summary { manifest, run, .. }: &Summary) -> String {
     .map(|rows| text::count(rows, "row"));
     let absent = HumanCount(update.removals_absent);
     let nodes = text::count(update.nodes_added, "node");
+    let is_by_rule = update.removals_read == 0 && update.edges_removed > 0;
+    let listed =
+        if is_by_rule { String::new() } else { format!(", from {removals}; {absent} absent") };
     let mut fields = vec![
         ("graph", text::size_of_graph(manifest)),
-        ("removed", format!("{edges_removed}, from {removals}; {absent} absent")),
+        ("removed", format!("{edges_removed}{listed}")),
         ("added", format!("{edges_added} and {nodes}, from {additions}")),
     ];
     let absent_nodes = HumanCount(update.node_removals_absent);

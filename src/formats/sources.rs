@@ -13,6 +13,7 @@ use super::columns::{Columns, Role};
 use super::declared_types::{DeclaredTypes, typed_tables};
 use super::features::{Feature, FeatureFiles};
 use super::filter::Condition;
+use super::filter::list_table;
 use super::heading::default_name;
 use super::input::Input;
 use super::listing::{ListedFile, Listing, Pipes, list};
@@ -72,11 +73,11 @@ impl Sources {
             Some(Some(count)) => self.sources.push(Source::numbers(count)),
             _ if input.paths.is_empty() => return Err(InputError::NoInput.into()),
             Some(None) => {
-                self.add_files(list(&input.paths, input, pipes)?, Role::Nodes, input)?;
+                self.add_files(list_table(input, Role::Nodes, pipes)?, Role::Nodes, input)?;
                 require_one_space(&self.sources[first..])?;
             }
             None => {
-                let listing = list(&input.paths, input, pipes)?;
+                let listing = list_table(input, Role::Edges, pipes)?;
                 let is_found = listing.is_found;
                 self.add_files(listing, Role::Edges, input)?;
                 adopt_known_headers(&mut self.sources[first..], input)?;

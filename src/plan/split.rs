@@ -26,6 +26,11 @@ impl Split {
     /// A little slack, since 0.7 + 0.2 + 0.1 is not quite 1.
     pub const SLACK: f64 = 1e-9;
 
+    /// Whether it goes by what the rows of edges hold, in which duplicates differ.
+    pub fn is_by_rows_of_edges(&self) -> bool {
+        self.subject.0 == Domain::Edge && !self.masks.columns().is_empty()
+    }
+
     pub(super) fn new(subject: Subject, masks: &Masks) -> Result<Split> {
         let mut taken = 0.0;
         let shares = [&masks.train, &masks.val, &masks.test].map(|selection| {

@@ -44,7 +44,7 @@ use crate::plan::Plan;
 use crate::plan::outline::Outline;
 use crate::store::{Graph, StoredFeature, StoredStep};
 use crate::worker::{Stage, Summary, run_record};
-use crate::{Result, build, hooks, sparse};
+use crate::{Error, Result, build, hooks, sparse};
 
 /// A step has no plan but its own arguments.
 type Worker<'a> = crate::worker::Worker<'a, ()>;
@@ -109,6 +109,20 @@ fn attach(
     let is_replaced = |it: &StoredFeature| {
         added.iter().any(|new| it.covers(new.domain, new.owner) && it.name == new.name)
     };
+    let manifest = graph.manifest();
+    for vector in manifest.features.iter().filter(|it| !is_replaced(it)) {
+        let mut members = vector.coding.iter().flat_map(|coding| &coding.join);
+        if let Some(name) = members.find(|it| manifest.member(vector, it).is_some_and(is_replaced))
+        {
+            return Err(Error::invalid(
+                format!(
+                    "the feature {name:?} is joined into {:?}, which would be stale",
+                    vector.name
+                ),
+                "refresh it with `update --stored replace`, or give the new one another name",
+            ));
+        }
+    }
     graph.manifest_mut().features.retain(|it| !is_replaced(it));
     let mut graph = workspace.own(worker, graph)?;
     let (joined, _) =

@@ -212,6 +212,13 @@ impl Sender<'_> {
 }
 
 impl Side<'_> {
+    /// Whether it has a `where` that holds of none of its edges.
+    pub fn is_all_filtered(&self) -> bool {
+        let totals = &self.shard.input.totals;
+        self.plan.schema.remembered.edges.iter().any(|table| table.keys.filter.is_some())
+            && totals.rows_filtered == totals.rows_read
+    }
+
     fn for_each_edge(&self, visit: impl FnMut(ReadEdge) -> Result<()>) -> Result<()> {
         for_each_edge(self.plan, &self.shard.runs, &self.shard.input, visit)
     }

@@ -12,12 +12,16 @@ use crate::store::{IndexType, Manifest, Part, StoredUpdate};
 use crate::{Error, Result};
 
 /// The stored manifest as that of the next generation, with the nodes and edge types that it adds.
-pub fn grown(plan: &UpdatePlan, additions: Option<(&Side, &NewNodes)>) -> Result<Manifest> {
+pub fn grown(
+    plan: &UpdatePlan,
+    key: Option<String>,
+    additions: Option<(&Side, &NewNodes)>,
+) -> Result<Manifest> {
     let mut next = plan.graph.manifest().clone();
     let mut update = next.next_update();
     update.followed = plan.followed.clone().or(update.followed);
-    update.key.clone_from(&plan.key);
-    next.keys.extend(plan.key.clone().map(|key| (key, update.generation)));
+    update.key.clone_from(&key);
+    next.keys.extend(key.map(|key| (key, update.generation)));
     if let Some((side, NewNodes { nodes, rows_ignored })) = additions {
         add_edge_types(&mut next, &side.shard.input.edge_types.all)?;
         for (index, part) in next.parts.iter_mut().enumerate() {

@@ -53,14 +53,25 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     let mut additions = plan.additions.as_ref().map(|plan| read_side(worker, plan)).transpose()?;
     let totals = removals.iter().chain(&additions).map(|side| &side.shard.input.totals);
     Totals::require_a_good_row(&Vec::from_iter(totals))?;
-    let type_warnings = check_types(plan.graph.manifest(), [&removals, &additions])?;
+    let mut doubts = check_types(plan.graph.manifest(), [&removals, &additions])?;
+    // Rows that have not landed yet must not use the key up.
+    let is_early = additions.as_ref().is_some_and(Side::is_all_filtered);
+    doubts.extend(plan.key.as_ref().filter(|_| is_early).map(|key| {
+        format!(
+            "`where` holds of no edge to add, so the key {key} is not taken, and can be tried again"
+        )
+    }));
     if worker.runtime.index == 0 {
-        type_warnings.iter().for_each(|warning| worker.context.progress.warn(warning));
+        doubts.iter().for_each(|warning| worker.context.progress.warn(warning));
     }
     let removal = Removal::find(worker, additions.as_ref())?;
     let new_nodes = additions.as_mut().map(|side| NewNodes::number(worker, side)).transpose()?;
 
-    let mut next = manifest::grown(plan, additions.as_ref().zip(new_nodes.as_ref()))?;
+    let mut next = manifest::grown(
+        plan,
+        plan.key.clone().filter(|_| !is_early),
+        additions.as_ref().zip(new_nodes.as_ref()),
+    )?;
     removal.describe(&mut next);
     let refreshed = features::refresh(worker, &mut next, &folder)?;
     let numbering = Numbering::new(&next);
@@ -79,7 +90,7 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
     let rewritten = manifest::account(worker, &mut next, sides, &edited, changed)?;
     let rejected = write_rejected(worker, sides, &next, &folder)?;
     let (columns, warnings) = describe_input(sides);
-    let warnings = [plan.warnings(), type_warnings, warnings].concat();
+    let warnings = [plan.warnings(), doubts, warnings].concat();
 
     let new_ids =
         new_nodes.as_ref().map(|nodes| nodes.deal_ids(&mut worker.runtime)).transpose()?;

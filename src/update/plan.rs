@@ -15,7 +15,7 @@ use crate::plan::{
 };
 use crate::steps::catalog::Step;
 use crate::steps::plan_nodes;
-use crate::store::{Graph, Manifest};
+use crate::store::{Graph, Manifest, StoredFeature};
 use crate::{Error, Result};
 
 const MAX_KEY_BYTES: usize = 200;
@@ -119,8 +119,9 @@ impl UpdatePlan {
         for table in expiries {
             self.expiries.extend(plan_expiry(manifest, &outline, table, &mut self.doubts)?);
         }
-        self.removals =
-            (!removals.is_empty()).then(|| plan_removals(graph, &removals, intake)).transpose()?;
+        self.removals = (!removals.is_empty())
+            .then(|| plan_removals(graph, &removals, intake, &mut self.doubts))
+            .transpose()?;
         for nodes in &changes.remove_nodes {
             self.removed_nodes.push((nodes.clone(), plan_nodes(nodes, &outline, intake)?));
         }
@@ -193,14 +194,27 @@ fn plan_expiry(
                 "`where` compares {name} as it is stored, which is after its transform"
             ));
         }
+        let is_of_first_row = |it: &StoredFeature| {
+            it.time.is_some() && it.coding.as_ref().is_none_or(|coding| coding.duplicates.is_none())
+        };
+        if manifest.accounting.edges_merged > 0 && own().any(is_of_first_row) {
+            doubts.push(format!(
+                "edges have been merged, and {name} is that of each one's first row; to go by the latest, build with `duplicates = \"max\"` for it"
+            ));
+        }
     }
     Ok(Some((condition.clone(), types)))
 }
 
-fn plan_removals(graph: &Graph, tables: &[&Input], intake: Intake) -> Result<Plan> {
+fn plan_removals(
+    graph: &Graph,
+    tables: &[&Input],
+    intake: Intake,
+    doubts: &mut Vec<String>,
+) -> Result<Plan> {
     let pairs = |table: &&Input| {
         let table = Input { features: Vec::new(), nodes: None, ..unweighted(table) };
-        unweighted(&recall::edge_columns(graph.manifest(), &table, intake))
+        unweighted(&recall::edge_columns(graph.manifest(), &table, intake, doubts))
     };
     let mut recipe = recipe_of(graph, tables.iter().map(pairs).collect())?;
     (recipe.graph.drop_self_loops, recipe.output.edge_ids) = (false, false);
@@ -226,11 +240,13 @@ fn plan_additions(
             "leave `--assignment` out",
         ));
     }
-    let weighted =
-        |table: &Input| match (recall::edge_columns(manifest, table, intake), weight_type) {
-            (table, Some(_)) => Input { weight_type, ..table },
-            (table, None) => unweighted(&table),
-        };
+    let weighted = |table: &Input| match (
+        recall::edge_columns(manifest, table, intake, doubts),
+        weight_type,
+    ) {
+        (table, Some(_)) => Input { weight_type, ..table },
+        (table, None) => unweighted(&table),
+    };
     let mut recipe = recipe_of(graph, changes.add.iter().map(weighted).collect())?;
     (recipe.nodes, recipe.masks) = (nodes, recall::node_masks(manifest, &changes.masks));
     recipe.output.assignment = changes.assignment.clone();

@@ -9,7 +9,7 @@ use super::stored_types;
 use crate::formats::{Feature, Input, Intake, Rest, Sources};
 use crate::graph::{Column, Domain};
 use crate::plan::{Changes, MASKS, Masks, Missing, NodeTable, ReadMasks, ReadTable};
-use crate::store::Manifest;
+use crate::store::{Manifest, StoredFeature};
 use crate::{Error, Result};
 
 fn open(table: &Input, intake: Intake) -> Option<Sources> {
@@ -40,7 +40,12 @@ fn of_edges<'a>(manifest: &'a Manifest, table: &Input) -> Option<&'a ReadTable<I
 }
 
 /// A `table` of edges with the columns and the dialect that the build's had, if its files have those.
-pub fn edge_columns(manifest: &Manifest, table: &Input, intake: Intake) -> Input {
+pub fn edge_columns(
+    manifest: &Manifest,
+    table: &Input,
+    intake: Intake,
+    doubts: &mut Vec<String>,
+) -> Input {
     let Some(ReadTable { header, keys }) = of_edges(manifest, table) else { return table.clone() };
     let has_one_relation = table.edge_type.as_ref().is_some_and(|given| !given.is_pattern());
     let relation = keys.relation.clone().filter(|_| !has_one_relation);
@@ -56,6 +61,7 @@ pub fn edge_columns(manifest: &Manifest, table: &Input, intake: Intake) -> Input
         ..keys.clone()
     });
     if has_header(&alike, table, header, intake) {
+        doubts.extend(doubt_positions(&alike, table, intake));
         return alike;
     }
     let [src, dst] = [&keys.src, &keys.dst]
@@ -86,17 +92,10 @@ pub fn edge_features(
     let read = of_edges(manifest, table);
     doubts.extend(read.and_then(|read| doubt_filter(&read.keys, table)));
     let stored = Vec::from_iter(stored_types::edge_features(manifest, table.edge_type.as_ref()));
-    if let Some(stuck) =
-        stored.iter().find(|it| it.coding.as_ref().is_some_and(|it| !it.merges_when_stored()))
-    {
-        let problem = format!(
-            "the feature {:?} is a sum, which cannot be continued from its quantile or bucket",
-            stuck.name
-        );
-        return Err(Error::invalid(
-            problem,
-            "build the graph again, or with `log` or `standard` for it",
-        ));
+    let barred = |it: &&StoredFeature| Some((it.name.clone(), it.coding.as_ref()?.bars_merging()?));
+    if let Some((name, (problem, help))) = stored.iter().find_map(barred) {
+        let problem = format!("duplicates cannot be merged into the feature {name:?}: {problem}");
+        return Err(Error::invalid(problem, help));
     } else if stored.is_empty() {
         return Ok(Vec::new());
     }
@@ -169,6 +168,18 @@ pub fn node_table(
         let files =
             Files::of(&sources, keys.features.as_deref().map(|features| (&header[..], features)));
         table.features.iter_mut().flatten().for_each(|feature| files.recall(feature));
+        // All other columns would be features, which one that only the masks read cannot be.
+        let has = |columns: &[Column]| sources.has_columns(0, columns);
+        let of_masks = remembered_masks(manifest).flat_map(|masks| masks.columns());
+        let is_stored = |column: &Column| {
+            manifest.features.iter().any(|it| Column::Name(it.name.clone()) == *column)
+        };
+        if table.features.is_none() && of_masks.into_iter().any(|it| !is_stored(&it) && has(&[it]))
+        {
+            let declared = keys.features.iter().flatten();
+            table.features =
+                Some(declared.filter(|it| has(&it.wanted_columns())).cloned().collect());
+        }
         let split = by_name(&keys.split).filter(|column| {
             table.features.is_none() && sources.has_columns(0, std::slice::from_ref(column))
         });
@@ -205,6 +216,18 @@ fn remembered_masks(manifest: &Manifest) -> impl Iterator<Item = Masks> {
         .masks
         .iter()
         .map(|ReadMasks { keys, ends }| Masks { ends: Some(ends.clone()), ..keys.clone() })
+}
+
+/// Without a header, only their width shows that files are like the build's.
+fn doubt_positions(recalled: &Input, given: &Input, intake: Intake) -> Option<String> {
+    let sources = open(recalled, intake).filter(|sources| !sources.header(0).1)?;
+    let columns = sources.columns();
+    let is_moved = (&recalled.src, &recalled.dst) != (&given.src, &given.dst)
+        && open(given, intake).is_some_and(|plain| plain.columns() != columns);
+    let path = given.paths.first().filter(|_| is_moved)?.display();
+    Some(format!(
+        "{path}: it has no header, and is read as the build's files were ({columns}); `--src` and `--dst` settle that"
+    ))
 }
 
 /// A build's `where` is not applied again, since it often ends at a day that has now passed.

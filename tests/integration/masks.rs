@@ -67,7 +67,7 @@ fn a_drawn_edge_is_with_its_reverse_and_an_update_draws_as_a_build_would() {
             let mut all = BTreeMap::new();
             let dumped = sandbox.run("dump g");
             for ((row, id), set) in
-                dumped.lines().skip(1).zip(stored.array("edge_ids")).zip(sets(&sandbox, "edge"))
+                dumped.lines().skip(1).zip(stored.array("edge_ids.npy")).zip(sets(&sandbox, "edge"))
             {
                 let (src, dst) = row.split_once(',').unwrap();
                 let key = (

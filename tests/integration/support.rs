@@ -158,6 +158,10 @@ impl Sandbox {
         {
             let mut json = self.json(&format!("{output}/{}", path.display()));
             json.as_object_mut().map(|keys| keys.remove("input"));
+            // So do the manifests of the graphs among a job's results, whose checksums it lists.
+            if let Some(files) = json.get_mut("files").and_then(|it| it.as_object_mut()) {
+                files.retain(|name, _| !name.ends_with("manifest.json"));
+            }
             *hash = xxhash_rust::xxh3::xxh3_64(json.to_string().as_bytes());
         }
         digest

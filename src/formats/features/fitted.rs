@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::coding::{Aggregate, Buckets, Coding, Fill, NO_TIME, Transform};
+use super::coding::{Aggregate, Buckets, Coding, Fault, Fill, NO_TIME, Transform};
 use super::encode::encode;
 use crate::formats::cell::Cell;
 use crate::graph::Dtype;
@@ -53,6 +53,7 @@ impl Coding {
     pub fn is_fitted_for(&self, len: usize) -> bool {
         let Fitted { mean, deviation, min, max, quantiles, classes, .. } = self.fitted();
         match self.fitted {
+            _ if self.buckets.is_some() && self.transform != Some(Transform::Buckets) => false,
             _ if !self.needs_fit() => true,
             None => false,
             Some(_) if self.is_hot() => classes.len().max(1) == len,
@@ -97,13 +98,23 @@ impl Coding {
         [origin, if unit > 0.0 { unit } else { 1.0 }]
     }
 
-    /// Whether a further duplicate can be merged into a stored value.
-    pub fn merges_when_stored(&self) -> bool {
-        self.duplicates != Some(Aggregate::Sum)
-            || !matches!(self.transform, Some(Transform::Quantile | Transform::Buckets))
+    /// Why a further duplicate cannot be merged into a stored value, if it cannot.
+    pub fn bars_merging(&self) -> Option<Fault> {
+        let is_ranked = matches!(self.transform, Some(Transform::Quantile | Transform::Buckets));
+        match self.duplicates? {
+            Aggregate::First | Aggregate::Last => None,
+            Aggregate::Sum if is_ranked => Some((
+                "a sum cannot be continued from its quantile or bucket",
+                "build the graph again, with `log` or `standard` for it",
+            )),
+            _ => (self.missing == Some(Fill::Mean)).then_some((
+                "the mean that filled a gap cannot be told from a value",
+                "build the graph again, with `missing = \"zero\"` or `\"nan\"` for it",
+            )),
+        }
     }
 
-    /// Does that. Every transform keeps the order of values, and for a sum it is undone.
+    /// Merges one. Every transform keeps the order of values, and for a sum it is undone.
     pub fn merge_stored(
         &self,
         dtype: Dtype,
@@ -112,16 +123,28 @@ impl Coding {
         next: &[u8],
     ) -> Option<()> {
         let rule = self.duplicates.unwrap_or(Aggregate::First);
-        if rule != Aggregate::Sum || self.transform.is_none() {
+        let is_of_buckets = self.transform == Some(Transform::Buckets);
+        if !((rule == Aggregate::Sum && self.transform.is_some())
+            || (rule == Aggregate::Min && is_of_buckets))
+        {
             return rule.merge(dtype, is_time, merged, next);
         }
         let pairs = merged.chunks_exact_mut(dtype.bytes()).zip(next.chunks_exact(dtype.bytes()));
         pairs.enumerate().try_for_each(|(at, (merged, next))| {
-            let read = |bytes: &[u8]| match self.transform {
-                Some(Transform::Log) => libm::expm1(dtype.real(bytes)),
-                _ => self.scale(at)[0] + self.scale(at)[1] * dtype.real(bytes),
+            let [a, b] = [&*merged, next].map(|bytes| dtype.real(bytes));
+            let value = match self.transform {
+                // A gap's bucket is -1.
+                Some(Transform::Buckets) if a.min(b) < 0.0 => a.max(b),
+                Some(Transform::Buckets) => a.min(b),
+                Some(Transform::Log) => {
+                    self.apply(at, rule.of_reals(libm::expm1(a), libm::expm1(b)))
+                }
+                _ => {
+                    let [origin, unit] = self.scale(at);
+                    self.apply(at, rule.of_reals(origin + unit * a, origin + unit * b))
+                }
             };
-            store_real(self.apply(at, rule.of_reals(read(merged), read(next))), dtype, merged)
+            store_real(value, dtype, merged)
         })
     }
 

@@ -109,7 +109,7 @@ impl Condition {
             Holding::Times => {
                 ("times", "write one in quotes, as '2026-03-07' or '2026-03-07 09:30'")
             }
-            _ => ("numbers", "write a number, or cast the column"),
+            _ => ("numbers", "write a number, without quotes"),
         };
         self.refuse(format!("{name} holds {held}, and is compared with something else"), help)
     }

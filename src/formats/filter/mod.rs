@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub use self::bound::{Bounds, Filter, Operand};
 use self::logic::Logic;
 pub use self::logic::Verdict;
+pub(super) use self::of_source::list_table;
 use self::parse::{About, Claim};
 pub use self::value::Holding;
 use crate::Error;

@@ -6,12 +6,32 @@ use super::{Condition, Filter, Holding, Operand};
 use crate::Result;
 use crate::error::ColumnProblem;
 use crate::formats::columnar::Meaning;
-use crate::formats::columns::locate;
+use crate::formats::columns::{Role, locate};
 use crate::formats::features::{Feature, holds_words};
 use crate::formats::heading::{Implied, default_position};
+use crate::formats::input::Input;
+use crate::formats::listing::{Listing, Pipes, list, list_all};
 use crate::formats::names::{Declared, is_same};
 use crate::formats::source::{Body, Source};
 use crate::graph::{Column, Dtype};
+
+/// Lists a table's files, but for the folders that its `where` rules out. A file's own column goes
+/// before a folder's key of the same name, so if the first file has one, no folder is ruled out.
+pub fn list_table(input: &Input, role: Role, pipes: &Pipes) -> Result<Listing> {
+    let listing = list(&input.paths, input, pipes)?;
+    let Some(first) = listing.files.first().filter(|_| listing.is_pruned) else {
+        return Ok(listing);
+    };
+    let columns = Source::open(first.clone(), role, input, None)?.columns;
+    let own = columns.names.iter().take(columns.width - columns.implied.len());
+    let is_read =
+        |name: &str| input.filter.iter().flat_map(Condition::columns).any(|it| is_same(it, name));
+    let is_key = |name: &str| first.partition.iter().any(|(key, _)| is_same(key, name));
+    if own.into_iter().any(|name| is_read(name) && is_key(name)) {
+        return Ok(list_all(&input.paths, input, pipes)?);
+    }
+    Ok(listing)
+}
 
 impl Condition {
     /// For the rows of a file, whose table has these `features`. A name that is no column may be

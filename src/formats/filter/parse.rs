@@ -152,6 +152,8 @@ fn condition(expr: &Expr, holds: bool) -> Parsed {
 fn is(column: &Expr, truth: bool, holds: bool) -> Parsed {
     if holds {
         return condition(column, truth);
+    } else if term(column).is_err() {
+        return Err("the filter takes IS NOT TRUE and IS NOT FALSE only after a column".into());
     }
     Ok(Logic::join(false, vec![condition(column, !truth)?, claim(column, About::Null(true))?]))
 }

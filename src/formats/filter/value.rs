@@ -109,6 +109,7 @@ impl Literal {
                 Literal::of(number(text)?).facing(holding, false)
             }
             (Literal::Text(text), Times) => time::parse(text).map(Literal::Time),
+            (Literal::Text(_), Strings) if !is_ordered => Some(self.clone()),
             (Literal::Text(text), _) if time::is_time(text) => time::parse(text).map(Literal::Time),
             (Literal::Text(text), Fields { .. })
                 if is_ordered && let Some(number) = number(text) =>

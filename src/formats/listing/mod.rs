@@ -25,6 +25,8 @@ pub struct Listing {
     pub files: Vec<ListedFile>,
     /// Some were found in a folder or by a glob, and not named one by one.
     pub is_found: bool,
+    /// Folders were passed over for their keys.
+    pub is_pruned: bool,
     pub warnings: Vec<String>,
 }
 
@@ -33,10 +35,15 @@ pub struct Listing {
 pub fn list(paths: &[PathBuf], input: &Input, pipes: &Pipes) -> Result<Listing, InputError> {
     let mut listing = list_matching(paths, input, input.filter.as_ref(), pipes)?;
     if listing.files.is_empty() && !paths.is_empty() {
-        listing = list_matching(&paths[..1], input, None, pipes)?;
+        listing = Listing { is_pruned: true, ..list_all(&paths[..1], input, pipes)? };
         listing.files.truncate(1);
     }
     Ok(listing)
+}
+
+/// The same, without ruling any folder out.
+pub fn list_all(paths: &[PathBuf], input: &Input, pipes: &Pipes) -> Result<Listing, InputError> {
+    list_matching(paths, input, None, pipes)
 }
 
 fn list_matching(
@@ -65,6 +72,7 @@ fn list_matching(
             files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
             listing.is_found = true;
         }
+        listing.is_pruned |= has_ruled_out;
         if files.is_empty() && !has_ruled_out {
             return Err(InputError::NoFiles { path: path.into() });
         }

@@ -159,3 +159,56 @@ fn a_new_node_without_a_row_gets_what_each_features_rule_gives() {
     sandbox.run("update g --node-table older.csv --stored replace");
     assert_eq!(values(&sandbox, "node.x.npy"), [1.0, 0.0, 4.0, 2.0, 2.5, 0.5]);
 }
+
+#[test]
+fn a_where_holds_for_both_sides_and_a_day_that_has_not_landed_keeps_its_key() {
+    let sandbox =
+        with_files(&[("t.csv", "src,dst,ts\n1,2,2026-03-01\n2,3,2026-03-05\n1,2,2026-03-06\n")]);
+    sandbox.write("gone.csv", "src,dst,ts\n1,2,2026-03-01\n2,3,2026-03-09\n");
+    sandbox.run("build t.csv -o g --edge-features ts");
+    sandbox.run("update g --add t.csv --remove gone.csv --where ts>'2026-03-08' --key day");
+    assert_eq!(sandbox.run("dump g"), "src,dst\n1,2\n");
+    sandbox.run("update g --add gone.csv --where ts>'2026-03-08' --key day");
+    assert_eq!(sandbox.run("dump g"), "src,dst\n1,2\n2,3\n");
+
+    let expiry = sandbox.attempt("update g --remove-where ts<'2026-03-02'");
+    assert!(expiry.stderr.contains("each one's first row"), "{}", expiry.stderr);
+}
+
+#[test]
+fn a_column_goes_before_a_folders_key_and_moved_endpoints_are_mentioned() {
+    let sandbox = with_files(&[("plain.csv", "7,8\n")]);
+    for (day, rows) in [(1, "1,2,1\n"), (2, "2,3,1\n3,4,2\n")] {
+        std::fs::create_dir_all(sandbox.path(&format!("t/day={day}"))).unwrap();
+        sandbox.write(&format!("t/day={day}/a.csv"), format!("src,dst,day\n{rows}"));
+    }
+    sandbox.run("build t -o g --where day=1 --no-weights");
+    assert_eq!(sandbox.run("dump g"), "src,dst\n1,2\n2,3\n");
+
+    sandbox.run("build plain.csv -o h --src 2 --dst 1");
+    let update = sandbox.attempt("update h --add plain.csv");
+    assert!(update.stderr.contains("it has no header"), "{}", update.stderr);
+}
+
+#[test]
+fn the_least_bucket_is_not_a_gap_and_a_masks_column_is_no_feature() {
+    let sandbox = with_files(&[
+        ("a.csv", "src,dst,v\n1,2,10\n2,3,\n"),
+        ("b.csv", "src,dst,v\n1,2,\n2,3,4\n3,4,\n"),
+        ("n.csv", "id,age,year\n1,5,1\n2,6,2\n3,7,3\n"),
+        ("m.csv", "year,id,age\n1,4,8\n"),
+    ]);
+    sandbox.write(
+        "job.toml",
+        "input.paths = ['a.csv']
+         input.features = [{ name = 'v', missing = 'nan', buckets = [3, 6], duplicates = 'min' }]
+         nodes = [{ paths = ['n.csv'], id = 'id', features = ['age'] }]
+         masks = [{ train = { where = 'year < 2' } }]",
+    );
+    sandbox.run("run job.toml -o g");
+    sandbox.run("update g --add b.csv --node-table m.csv");
+    let folder = sandbox.path("g");
+    let stored = Stored::open(&folder);
+    assert_eq!(stored.array("edge.v.npy"), [2.0, 1.0, -1.0]);
+    assert_eq!(stored.array("node.train_mask.npy"), [1.0, 0.0, 0.0, 1.0]);
+}
