@@ -29,6 +29,7 @@ SAMPLE = f"""
 from = "graph"
 [[step]]
 op = "minibatches"
+sampler = "frontier"
 batch-size = {BATCH_SIZE}
 fanouts = {FANOUTS}
 """

@@ -135,7 +135,9 @@ def require_same(folder: Path) -> None:
     names |= {f"node.user.{name}": name for name in ("age", "country")}
     for ours, theirs in names.items():
         a, b = joined(folder / "ours", ours), np.load(folder / f"theirs/{theirs}.npy")
-        same = np.allclose(a, b, 1e-5, 1e-6) if a.dtype.kind == "f" else (a == b.astype(a.dtype)).all()
+        same = (
+            np.allclose(a, b, 1e-5, 1e-6) if a.dtype.kind == "f" else (a == b.astype(a.dtype)).all()
+        )
         require(a.shape == b.shape and same, f"{theirs} differs")
 
 
@@ -164,7 +166,9 @@ def main() -> None:
 
     seconds = median(run.seconds for run in ours), median(float(run.printed[0]) for run in theirs)
     peaks = [max(run.peak_mib for run in runs) for runs in (ours, theirs)]
-    for name, took, peak in zip(("graphmill", "Polars and scikit-learn"), seconds, peaks):
+    for name, took, peak in zip(
+        ("graphmill", "Polars and scikit-learn"), seconds, peaks, strict=True
+    ):
         print(f"{name}: {took:.2f} s in {peak:.0f} MiB")
     print(f"{seconds[1] / seconds[0]:.1f}x as fast, in {peaks[0] / peaks[1]:.2f}x the memory")
 

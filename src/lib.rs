@@ -45,6 +45,7 @@
 //! | `multilevel` | The partitioner behind `--partition locality`, for one thread or many. |
 //! | `plan` | Options and configs as written, and the checked plan of a build. |
 //! | `store` | The output: its files, its commit, and reading it back. |
+//! | [`sampling`] | Draws neighbourhoods and gathers their features, from mapped files. |
 //! | `cluster` | How processes meet, and fail as one. |
 //! | `runtime` | Exchange, sort, join, fold and iterate, on timely. |
 //! | `worker` | Times stages, keeps checkpoints, and seals and commits files. |
@@ -56,6 +57,7 @@
 //! | `engine` | Takes a task from its plan to its commit, as one process of several. |
 //! | `follow` | A stream of changes. |
 //! | `cli` | The commands, and all that knows of clap, signals, schedulers and the panic hook. |
+//! | `python` | The Python package's native module, behind a feature of that name. |
 
 mod build;
 #[doc(hidden)]
@@ -76,7 +78,10 @@ mod memory;
 mod multilevel;
 mod ops;
 mod plan;
+#[cfg(feature = "python")]
+mod python;
 mod runtime;
+pub mod sampling;
 pub mod sparse;
 mod steps;
 mod store;

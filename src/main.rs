@@ -3,7 +3,8 @@
 mod allocator;
 mod huge_pages;
 
-#[global_allocator]
+// The Python module brings the same one.
+#[cfg_attr(not(feature = "python"), global_allocator)]
 static ALLOCATOR: allocator::HugePages = allocator::HugePages;
 
 fn main() -> std::process::ExitCode {

@@ -1,4 +1,4 @@
-"""A whole graph: its parts, its ids and features, and its form in SciPy and PyTorch."""
+"""A whole graph: its parts, its ids and features, and its form in other libraries."""
 
 import json
 from collections.abc import Iterable
@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
+from ._engine import Call, Draw
+from .nodes import Nodes, as_array, as_column
 from .part import Array, Part
 
 if TYPE_CHECKING:
+    import pandas as pd
     import scipy.sparse
     import torch
+    from torch_geometric.data import Data, HeteroData
 
 FORMAT_VERSION = 2
 
@@ -56,67 +60,96 @@ class Graph:
             (of["src"], of["relation"], of["dst"]) for of in manifest.get("edge_types", [])
         ]
         self.parts = [Part(folder, entry) for entry in manifest["parts"]]
+        self._nodes = [Nodes(self, place) for place in range(max(len(self.node_types), 1))]
+        self._samplers: dict[str, _native.Sampler] = {}
+        self._inode = folder.stat().st_ino
+
+    def __getstate__(self) -> tuple[Path, dict[str, Any], int]:
+        return self.folder, self.manifest, self._inode
+
+    def __setstate__(self, state: tuple[Path, dict[str, Any], int]) -> None:
+        Graph.__init__(self, *state[:2])
+        self._inode = state[2]
 
     def __repr__(self) -> str:
         sizes = f"{self.num_nodes:,} nodes and {self.num_edges:,} edges"
         return f"<Graph of {sizes} in {len(self.parts)} part(s)>"
 
+    def nodes(self, node_type: str | None = None) -> Nodes:
+        """The nodes of one type: their ids, their features, and their numbers within the type."""
+        return self._nodes[self._place(node_type)]
+
     def ids(self, numbers: ArrayLike | None = None) -> Array:
-        """The original ids of the nodes with these `numbers`, or of all. Reads all ids once."""
-        wanted = np.arange(self.num_nodes) if numbers is None else np.asarray(numbers)
+        """The original ids of the nodes with these `numbers`, or of all."""
+        wanted = np.arange(self.num_nodes) if numbers is None else as_array(numbers)
         if wanted.size and wanted.dtype.kind not in "iu":
             raise TypeError(f"expected node numbers, not values of type {wanted.dtype}")
         if (outside := wanted[(wanted < 0) | (wanted >= self.num_nodes)]).size:
             raise IndexError(f"expected node numbers below {self.num_nodes}, not {outside[0]}")
-        ids: Array = self._ids.take(wanted.ravel().astype(int)).to_numpy(zero_copy_only=False)
-        return ids.reshape(wanted.shape)
+        ids = self._store.ids(wanted.ravel())
+        return np.asarray(ids, object if isinstance(ids, list) else None).reshape(wanted.shape)
 
     def numbers(self, ids: Iterable[int | str], node_type: str | None = None) -> NDArray[np.int64]:
         """The numbers of the nodes with these `ids`. Raises `KeyError` for one that is no node."""
-        if isinstance(ids, str):
-            raise TypeError(f"expected a list of ids, such as [{ids!r}]")
-        candidates = self._of_type(self._place(node_type))
-        known = self._ids.take(candidates)
-        wanted = np.asarray(ids).tolist() if hasattr(ids, "__array__") else list(ids)
-        integers = [int(id) for id in wanted if isinstance(id, int | np.integer)]
-        if pa.types.is_integer(known.type) and len(integers) == len(wanted):
-            fits = np.iinfo(self.manifest["id_type"])
-            keys = pa.array(
-                [id if fits.min <= id <= fits.max else None for id in integers], known.type
-            )
-        else:  # An id is its text: 7 is "7".
-            known, keys = (
-                known.cast(pa.large_string()),
-                pa.array(map(str, wanted), pa.large_string()),
-            )
-        places = pc.index_in(keys, known)
-        if places.null_count:
-            raise KeyError(wanted[pc.index(places.is_null(), True).as_py()])
-        numbers: NDArray[np.int64] = candidates[places.to_numpy()]
-        return numbers
+        return self._find(ids, self._place(node_type))
+
+    def neighbours(
+        self,
+        id: int | str,
+        node_type: str | None = None,
+        direction: str = "out",
+        edge_type: EdgeType | None = None,
+    ) -> Array:
+        """The id at the other end of each edge that goes `out` of a node, or comes `in`.
+
+        A direction that is not stored is read from an index, which the first such call builds.
+        """
+        if direction not in ("out", "in"):
+            raise ValueError(f"expected the direction 'out' or 'in', not {direction!r}")
+        own, other = (0, 2) if direction == "out" else (2, 0)
+        chosen = range(max(len(self.edge_types), 1))
+        if edge_type is not None:
+            chosen = range(self._edge_place(edge_type), self._edge_place(edge_type) + 1)
+            node_type = node_type or edge_type[own]
+        place = self._place(node_type)
+        types = [at for at in chosen if self._ends(at)[own // 2] == place]
+        reached = {self._ends(at)[other // 2] for at in types} or {place}
+        if len(reached) > 1:
+            found = [self.edge_types[at] for at in types]
+            raise ValueError(f"its neighbours have several types: give an edge_type among {found}")
+        nodes = self._nodes[reached.pop()]
+        [number] = self._find([id], place)
+
+        layout = self.manifest["options"]["layout"]
+        if "csc" in layout if direction == "in" else layout != ["csc"]:
+            numbers, of_edges = self._store.neighbours(number, direction == "in")
+            return nodes._own(self.ids(numbers[np.isin(of_edges, types)]))
+        seeds = [(place, self._store.within_types([number]), ())]
+        sampled, edges = self._sampler({"direction": direction}).sample(
+            seeds, None, (0, 0, 0), Draw([[-1]])
+        )
+        places = np.concatenate([np.empty(0, int), *(edges[at][1][0] for at in types)])
+        return nodes.ids(np.sort(sampled[nodes._place][0][places]))
 
     def node_feature(self, name: str, node_type: str | None = None) -> Array:
         """A feature in memory, with a row for each node of its type in order of their numbers."""
-        place = self._place(node_type)
-        rows = self._joined(self._feature(name, "node", place))
-        numbers = self._of_type(place)
-        return rows if np.all(numbers[1:] > numbers[:-1]) else rows[np.argsort(numbers)]
+        return self.nodes(node_type).feature(name)
 
     def edge_feature(self, name: str, edge_type: EdgeType | None = None) -> Array:
         """A feature in memory, with a row for each edge of its type in order of their numbers."""
-        feature = self._feature(name, "edge", self._edge_place(edge_type))
-        rows = self._joined(feature)
-        if len(self.edge_types) <= 1:
-            return rows
-        types = self._of_edges("edge_types")
-        chosen: Array = rows[types[np.isin(types, feature["types"])] == self._edge_place(edge_type)]
-        return chosen
+        place = self._edge_place(edge_type)
+        return np.concatenate([self._edge_rows(part, name, place) for part in self.parts])
 
     def edges(self, edge_type: EdgeType | None = None) -> tuple[Array, Array]:
         """The numbers of the sources and of the targets of all edges, or of those of one type."""
         sources, targets = map(np.concatenate, zip(*map(Part.edges, self.parts), strict=True))
         chosen = self._chosen(edge_type)
         return sources[chosen], targets[chosen]
+
+    def edge_index(self, edge_type: EdgeType | None = None) -> NDArray[np.int64]:
+        """The edges of one type as two rows, of sources and of targets, numbered within their types."""
+        self._edge_place(edge_type)
+        return np.stack([self._store.within_types(ends) for ends in self.edges(edge_type)])
 
     def weights(self, edge_type: EdgeType | None = None) -> Array | None:
         """The weights of those edges, if the graph has any."""
@@ -151,16 +184,62 @@ class Graph:
         shape = (self.num_nodes, self.num_nodes)
         return torch.sparse_coo_tensor(edges, values, shape, check_invariants=True).coalesce()
 
-    @cached_property
-    def _ids(self) -> pa.Array:
-        """By number."""
-        kind = {"string": pa.large_string()}.get(self.manifest["id_type"], self.manifest["id_type"])
-        chunks = [chunk for part in self.parts for chunk in part._read_ids().cast(kind).chunks]
-        numbers = np.concatenate([part.numbers for part in self.parts])
-        return pa.chunked_array(chunks, kind).combine_chunks().take(np.argsort(numbers))
+    def to_pandas(self, edge_type: EdgeType | None = None) -> "pd.DataFrame":
+        """The edges of one type: `src` and `dst` in their own ids, any `weight`, and the features."""
+        import pandas as pd
 
-    def _of_type(self, place: int) -> NDArray[np.int64]:
-        return np.concatenate([part.numbers[part.node_types == place] for part in self.parts])
+        place = self._edge_place(edge_type)
+        ends = zip(("src", "dst"), self._ends(place), self.edge_index(edge_type), strict=True)
+        table = {name: self._nodes[of].ids()[numbers] for name, of, numbers in ends}
+        if (weights := self.weights(edge_type)) is not None:
+            table["weight"] = weights
+        for name, feature in self._features("edge", place).items():
+            column = as_column(self.edge_feature(name, edge_type), feature)
+            table[f"feature.{name}" if name in table else name] = column
+        return pd.DataFrame(table)
+
+    def to_pyg(self) -> "Data | HeteroData":
+        """All of it in memory for PyTorch Geometric: as `HeteroData`, if it has types."""
+        from .pyg.naming import whole
+
+        return whole(self)
+
+    @cached_property
+    def _store(self) -> _native.Store:
+        self._require_same()
+        for part in self.parts:
+            part._path("nodes.parquet")
+        return _native.Store(self.folder, json.dumps(self.manifest))
+
+    def _require_same(self) -> None:
+        if self.folder.stat().st_ino != self._inode:
+            raise ValueError(f"{self.folder} has changed since the graph was loaded: load it again")
+
+    def _sampler(
+        self, options: dict[str, Any], features: Iterable[str] = (), **config: Any
+    ) -> _native.Sampler:
+        call, names = Call(config), sorted(features)
+        text = call.text(options)
+        if (key := f"{text} {names}") not in self._samplers:
+            self._require_same()
+            self._samplers[key] = call(lambda engine: engine.sampler(self._store, text, names))
+        return self._samplers[key]
+
+    def _find(self, ids: Iterable[int | str], place: int) -> NDArray[np.int64]:
+        if isinstance(ids, str):
+            raise TypeError(f"expected a list of ids, such as [{ids!r}]")
+        wanted = as_array(ids).tolist() if hasattr(ids, "__array__") else list(ids)
+        numbers = self._store.find(place, list(map(str, wanted)))  # An id is its text: 7 is "7".
+        if (numbers < 0).any():
+            raise KeyError(wanted[numbers.argmin()])
+        return numbers
+
+    def _ends(self, place: int) -> tuple[int, int]:
+        """The node types of an edge type's sources and targets."""
+        if not self.edge_types:
+            return 0, 0
+        src, _, dst = self.edge_types[place]
+        return self.node_types.index(src), self.node_types.index(dst)
 
     def _place(self, node_type: str | None) -> int:
         if node_type is None and len(self.node_types) <= 1:
@@ -188,19 +267,31 @@ class Graph:
         weights = self.weights(edge_type)
         return np.ones(count, np.float32) if weights is None else weights
 
-    def _feature(self, name: str, domain: str, place: int) -> dict[str, Any]:
+    def _features(self, domain: str, place: int) -> dict[str, dict[str, Any]]:
         features: list[dict[str, Any]] = self.manifest.get("features", [])
-        found = {
+        return {
             it["name"]: it for it in features if it["domain"] == domain and place in it["types"]
         }
+
+    def _feature(self, name: str, domain: str, place: int) -> dict[str, Any]:
+        found = self._features(domain, place)
         if name not in found:
             raise KeyError(f"those {domain}s have no feature {name!r}, only {sorted(found)}")
         return found[name]
 
-    def _joined(self, feature: dict[str, Any]) -> Array:
-        name = feature["file"].removesuffix(".npy")
-        return np.concatenate([part._required(name) for part in self.parts])
+    def _edge_rows(self, part: Part, name: str, place: int) -> Array:
+        """A feature's rows for a part's edges of one type."""
+        feature = self._feature(name, "edge", place)
+        rows = part._required(feature["file"].removesuffix(".npy"))
+        if len(feature["types"]) == 1:
+            return rows
+        types = self._of_part(part, "edge_types")
+        chosen: Array = rows[types[np.isin(types, feature["types"])] == place]
+        return chosen
+
+    def _of_part(self, part: Part, name: str) -> Array:
+        prefix = "csc_" if self.manifest["options"]["layout"] == ["csc"] else ""
+        return part._required(prefix + name)
 
     def _of_edges(self, name: str) -> Array:
-        prefix = "csc_" if self.manifest["options"]["layout"] == ["csc"] else ""
-        return np.concatenate([part._required(prefix + name) for part in self.parts])
+        return np.concatenate([self._of_part(part, name) for part in self.parts])

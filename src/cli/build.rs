@@ -99,9 +99,11 @@ pub fn runner() -> Result<Runner> {
             .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&interrupt)))
             .cannot("handle", "signals")?;
     }
-    Ok(Runner::new()
-        .interrupt_on(interrupt)
-        .program(std::env::current_exe().cannot("find", "this program")?))
+    let program = match super::host::INTERPRETER.get() {
+        Some((command, _)) => command.clone(),
+        None => vec![std::env::current_exe().cannot("find", "this program")?.into()],
+    };
+    Ok(Runner { program, ..Runner::new().interrupt_on(interrupt) })
 }
 
 fn describe(Summary { manifest, run, .. }: &Summary, job: &Job) -> String {

@@ -107,11 +107,16 @@ enum Command {
 
 /// Runs the command in the program's arguments. Exits with 0 if done, 1 if failed, 2 on bad usage.
 pub fn main() -> ExitCode {
+    run(std::env::args_os()).into()
+}
+
+/// The same for these `arguments`, of which the first is the program's name.
+pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
     // A panic is reported once, as the job's error. Its trace is for those who ask.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|value| value == "0") {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let arguments = examples::with_examples(Cli::command()).get_matches();
+    let arguments = examples::with_examples(Cli::command()).get_matches_from(arguments);
     let Cli { command, style } =
         Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
     style.adopt();
@@ -124,29 +129,27 @@ pub fn main() -> ExitCode {
                 && source.kind() == ErrorKind::BrokenPipe
                 && path == Path::new(STDOUT) =>
         {
-            ExitCode::SUCCESS
+            0
         }
         Err(error) => {
             note("error", &error.to_string());
             error.help().inspect(|help| note("help", help));
-            ExitCode::from(
-                if matches!(
-                    error,
-                    Error::Invalid { .. }
-                        | Error::JobFile { .. }
-                        | Error::BadStep { .. }
-                        | Error::BadCondition { .. }
-                ) {
-                    2
-                } else {
-                    1
-                },
-            )
+            if matches!(
+                error,
+                Error::Invalid { .. }
+                    | Error::JobFile { .. }
+                    | Error::BadStep { .. }
+                    | Error::BadCondition { .. }
+            ) {
+                2
+            } else {
+                1
+            }
         }
     }
 }
 
-fn execute(command: Command) -> Result<ExitCode> {
+fn execute(command: Command) -> Result<u8> {
     match command {
         Command::Build(command) => command.execute()?,
         Command::Run(command) => command.execute()?,
@@ -192,9 +195,9 @@ fn execute(command: Command) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "graphmill", &mut script);
             print(&String::from_utf8_lossy(&script))?
         }
-        Command::Rank => return Ok(ExitCode::from(u8::from(!build::runner()?.run_for_parent()?))),
+        Command::Rank => return Ok(u8::from(!build::runner()?.run_for_parent()?)),
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 fn print(text: &str) -> Result<()> {

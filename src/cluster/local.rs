@@ -3,10 +3,10 @@
 //! Each child binds a free port and prints its address. It then reads its orders, with every
 //! address and a fresh secret, from its standard input, where no other user can see them.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub struct LocalRanks(Vec<Child>);
 impl LocalRanks {
     /// Starts `program rank` for each of `processes` but the first, and gives each the `task`.
     pub fn start(
-        program: &Path,
+        program: &[OsString],
         processes: usize,
         timeout: Duration,
         task: &impl Serialize,
@@ -46,7 +46,8 @@ impl LocalRanks {
             for _ in 1..processes {
                 // In its own group, so that Ctrl-C reaches rank 0 alone, which stops the others.
                 children.0.push(
-                    Command::new(program)
+                    Command::new(&program[0])
+                        .args(&program[1..])
                         .arg("rank")
                         .stdin(Stdio::piped())
                         .stdout(Stdio::piped())
@@ -72,7 +73,7 @@ impl LocalRanks {
             }
             Ok((children, Meeting { rank: 0, hosts, listener, secret, timeout }))
         };
-        start().cannot("start ranks with", program)
+        start().cannot("start ranks with", &program[0])
     }
 }
 

@@ -70,6 +70,8 @@ pub struct Seat {
     /// The most bytes that it may hold, and its cores, of which it has at least one.
     pub memory: u64,
     pub cores: usize,
+    /// What of that memory is taken by a program that the engine runs in.
+    pub host_bytes: usize,
 }
 
 /// What a process that had the host to itself would take.
@@ -183,7 +185,7 @@ Error::invalid(problem, help)
         let are_launched = on_host > 1 && matches!(self, Placement::Member { .. });
         let together = are_launched.then(|| environment.granted_cores(config)).flatten();
         let cores = (together.unwrap_or(0).max(machine.cores) / on_host).clamp(1, machine.cores);
-        Seat { processes, on_host, index_on_host, memory, cores }
+        Seat { processes, on_host, index_on_host, memory, cores, host_bytes: 0 }
     }
 }
 

@@ -39,8 +39,7 @@ pub fn copy_pipes(
     cancel: &CancelToken,
 ) -> Result<Pipes> {
     let pipes = BTreeSet::from_iter(pipes).into_iter().enumerate();
-    let copies =
-        Pipes(pipes.map(|(index, pipe)| (pipe, place(&format!("pipe-{index}")))).collect());
+    let copies = Vec::from_iter(pipes.map(|(index, pipe)| (pipe, place(&format!("pipe-{index}")))));
     let copy = |(pipe, to): (PathBuf, PathBuf)| {
         let mut file = File::create(&to).cannot("create", &to)?;
         aside(cancel, move || {
@@ -53,10 +52,10 @@ pub fn copy_pipes(
     };
     thread::scope(|scope| {
         let threads: Vec<_> =
-            copies.0.iter().map(|pair| scope.spawn(|| copy(pair.clone()))).collect();
+            copies.iter().map(|pair| scope.spawn(|| copy(pair.clone()))).collect();
         threads
             .into_iter()
             .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })?;
-    Ok(copies)
+    Ok(Pipes { copies, ..Pipes::default() })
 }

@@ -2,12 +2,15 @@
 
 mod aside;
 mod identity;
+mod index;
 mod outputs;
 pub mod prepared;
 pub mod resources;
 pub mod task;
 mod update;
 
+use crate::formats::Frame;
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,11 +41,17 @@ pub use resources::Resources;
 const DEFAULT_PEER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Runs jobs as [`run`](crate::run) does, with more control.
+#[derive(Clone)]
 pub struct Runner {
     pub(crate) environment: &'static dyn Environment,
     pub(crate) progress: Arc<dyn Progress>,
     pub(crate) interrupt: Arc<AtomicBool>,
-    pub(crate) program: PathBuf,
+    /// What starts a further process, before its arguments.
+    pub(crate) program: Vec<OsString>,
+    /// The tables in memory that a job's paths may name.
+    pub(crate) frames: Vec<Arc<Frame>>,
+    /// What the process holds besides the engine, if that is to count against the budget.
+    pub(crate) host_bytes: usize,
 }
 
 /// What rank 0 asks of the ranks that it starts.
@@ -72,7 +81,9 @@ impl Runner {
             environment: &(),
             progress: Arc::new(()),
             interrupt: Arc::default(),
-            program: "graphmill".into(),
+            program: vec!["graphmill".into()],
+            frames: Vec::new(),
+            host_bytes: 0,
         }
     }
 
@@ -88,7 +99,7 @@ impl Runner {
 
     /// Starts further [`Config::processes`] from this program, and not from `graphmill` on `PATH`.
     pub fn program(self, program: impl Into<PathBuf>) -> Runner {
-        Runner { program: program.into(), ..self }
+        Runner { program: vec![program.into().into()], ..self }
     }
 
     /// Builds the graph that `job` describes, and writes its exports: all of them, or none. In a
@@ -133,7 +144,7 @@ impl Runner {
     pub(crate) fn place(&self, config: &Config) -> Result<(Placement, Seat)> {
         let placement = Placement::new(config, self.environment)?;
         let seat = placement.seat(config, self.environment, Machine::this());
-        Ok((placement, seat))
+        Ok((placement, Seat { host_bytes: self.host_bytes, ..seat }))
     }
 
     pub(crate) fn cancel(&self) -> Arc<CancelToken> {
@@ -144,6 +155,12 @@ impl Runner {
         let started = Instant::now();
         let timeout = peer_timeout(config)?;
         let (placement, seat) = self.place(config)?;
+        if !self.frames.is_empty() && (seat.processes > 1 || config.checkpoint.is_some()) {
+            return Err(Error::invalid(
+                "a table in memory is for one process, and no checkpoint",
+                "use `workers` alone, or save it as Parquet",
+            ));
+        }
         let Placement::Member { rank, hosts } = placement else {
             return self.perform_here(task, config, seat, &task.begin(config, seat)?);
         };
@@ -158,7 +175,16 @@ impl Runner {
         let cancel = self.cancel();
         let begun = if rank == 0 { task.begin(config, seat) } else { Ok(Vec::new()) };
         let (staging, prepared) = match begun {
-            Ok(staging) => (staging, Prepared::new(task, config, Pipes::NONE, seat, &cancel)),
+            Ok(staging) => (
+                staging,
+                Prepared::new(
+                    task,
+                    config,
+                    &Pipes { frames: self.frames.clone(), ..Pipes::default() },
+                    seat,
+                    &cancel,
+                ),
+            ),
             Err(error) => (Vec::new(), Err(error)),
         };
         self.take_part(
@@ -179,6 +205,7 @@ impl Runner {
         let started = Instant::now();
         let cancel = self.cancel();
         let pipes = copy_pipes(task.pipes(), |name| staging[0].temporary_file(name), &cancel)?;
+        let pipes = Pipes { frames: self.frames.clone(), ..pipes };
         let prepared = Prepared::new(task, config, &pipes, seat, &cancel)?;
         let errand = Errand { task: task.clone(), config: config.clone(), seat, pipes };
         let cluster = (seat.processes > 1).then(|| {
@@ -191,7 +218,7 @@ impl Runner {
     /// Works as a rank that [`Runner::run`] started, and that reports its failures to rank 0.
     pub(crate) fn run_for_parent(&self) -> Result<bool> {
         let (meeting, Errand { task, config, seat, pipes }) = cluster::join_parent()?;
-        let seat = Seat { index_on_host: meeting.rank, ..seat };
+        let seat = Seat { index_on_host: meeting.rank, host_bytes: self.host_bytes, ..seat };
         let cancel = self.cancel();
         let prepared = Prepared::new(&task, &config, &pipes, seat, &cancel);
         let attempt =

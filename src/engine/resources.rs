@@ -123,7 +123,8 @@ impl Resources {
         }
         let workers = choose_workers(appetite);
         let tenants = demand.tenants(workers, seat, appetite);
-        let budget = Budget::new(limit, tenants).map_err(|error| demand.explain(error, tenants));
+        let budget =
+            Budget::new(limit, tenants).map_err(|error| demand.explain(error, tenants, seat));
 
         let choice =
             demand.device_rows.map_or(DeviceChoice::Cpu, |_| config.device.unwrap_or_default());
@@ -215,7 +216,9 @@ impl Demand<'_> {
         Tenants {
             workers,
             processes,
-            other_bytes: largest + workers * appetite.each.saturating_sub(WINDOW_BYTES),
+            other_bytes: seat.host_bytes
+                + largest
+                + workers * appetite.each.saturating_sub(WINDOW_BYTES),
             shape_bytes: shape(&self.footprint),
             most_shape_bytes: shape(&self.footprint.at_most()),
             wanted_reader_bytes: appetite.wanted,
@@ -224,15 +227,20 @@ impl Demand<'_> {
     }
 
     /// Says what has made a budget too small, if that is more than the workers themselves.
-    fn explain(&self, error: Error, tenants: Tenants) -> Error {
+    fn explain(&self, error: Error, tenants: Tenants, seat: Seat) -> Error {
         let Error::BudgetTooSmall { limit, least, workers } = error else { return error };
-        let bare = Tenants { workers, processes: tenants.processes, ..Tenants::default() };
+        let bare = Tenants {
+            workers,
+            processes: tenants.processes,
+            other_bytes: seat.host_bytes,
+            ..Tenants::default()
+        };
         let what = if least == Budget::least(bare) {
             return error;
-        } else if tenants.other_bytes > tenants.shape_bytes {
+        } else if tenants.other_bytes > tenants.shape_bytes + seat.host_bytes {
             format!(
                 "an input that is decompressed {} at a time",
-                ByteSize(tenants.other_bytes as u64)
+                ByteSize((tenants.other_bytes - seat.host_bytes) as u64)
             )
         } else {
             self.footprint.in_words()

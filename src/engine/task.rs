@@ -14,7 +14,9 @@ use crate::formats::{Appetite, ListedFile, count_files};
 use crate::job::Job;
 use crate::plan::{Changes, Config, Export, Intake, Plan};
 use crate::runtime::Runtime;
+use crate::sampling::IndexOptions;
 use crate::steps::{self, Program};
+use crate::store::Manifest;
 use crate::store::{self, Contents, Graph, Staging, resolve};
 use crate::update::UpdatePlan;
 use crate::worker::{Context, Footprint, Shape, Summary, Worker, commit};
@@ -37,6 +39,13 @@ pub enum Task {
     Renumber {
         graph: PathBuf,
     },
+    /// A sampler's index, of the generation that has this `manifest`.
+    Index {
+        graph: PathBuf,
+        manifest: Box<Manifest>,
+        options: IndexOptions,
+        folder: PathBuf,
+    },
 }
 
 /// A task, checked against its inputs.
@@ -45,6 +54,7 @@ pub enum Planned {
     Export(Box<ExportPlan>),
     Update(Box<UpdatePlan>),
     Renumber(Box<Graph>),
+    Index(Box<Graph>, IndexOptions),
 }
 
 impl Task {
@@ -57,6 +67,9 @@ impl Task {
                 overwrite: job.output.overwrite,
             },
             Task::Export { export, .. } => export.into(),
+            Task::Index { folder, .. } => {
+                Destination { path: folder, contents: Contents::Export, overwrite: false }
+            }
             Task::Update { graph, .. } | Task::Renumber { graph } => {
                 Destination { path: graph, contents: Contents::Generation, overwrite: true }
             }
@@ -76,7 +89,7 @@ impl Task {
         let outputs = self.outputs()?;
         let mut graphs = match self {
             Task::Build(job) => job.stored_graphs(),
-            Task::Export { graph, .. } => vec![graph.clone()],
+            Task::Export { graph, .. } | Task::Index { graph, .. } => vec![graph.clone()],
             Task::Update { .. } | Task::Renumber { .. } => Vec::new(),
         };
         // A job may replace the graph that it starts from, but no export may.
@@ -112,7 +125,7 @@ impl Task {
                     .sum()
             }
             Task::Update { mut changes, .. } => changes.paths_mut().map(|it| count_files(it)).sum(),
-            Task::Export { .. } | Task::Renumber { .. } => 0,
+            Task::Export { .. } | Task::Renumber { .. } | Task::Index { .. } => 0,
         }
     }
 
@@ -162,7 +175,9 @@ impl Task {
         let (made, export) = match planned {
             Planned::Job(program) => (program.shape, None),
             Planned::Export(plan) => (Shape::default(), Some(&plan.export)),
-            Planned::Update(_) | Planned::Renumber(_) => (Shape::default(), None),
+            Planned::Update(_) | Planned::Renumber(_) | Planned::Index(..) => {
+                (Shape::default(), None)
+            }
         };
         let exports = self.exports().iter().chain(export);
         Footprint::new(stored.chain([made]), graphs.len(), &planned.plans(), exports)
@@ -173,7 +188,7 @@ impl Task {
         match self {
             Task::Build(job) => job.pipes(),
             Task::Update { changes, .. } => changes.pipes(),
-            Task::Export { .. } | Task::Renumber { .. } => Vec::new(),
+            Task::Export { .. } | Task::Renumber { .. } | Task::Index { .. } => Vec::new(),
         }
     }
 
@@ -189,6 +204,10 @@ impl Task {
                 let graph = Graph::open(graph)?;
                 let aspects = identity::of_export(&graph, export);
                 (Planned::Export(Box::new(ExportPlan::new(graph, export.clone())?)), aspects)
+            }
+            Task::Index { graph, manifest, options, .. } => {
+                let graph = Graph::staged(graph.clone(), Manifest::clone(manifest));
+                (Planned::Index(Box::new(graph), options.clone()), Aspects::new())
             }
             Task::Renumber { graph } => {
                 let graph = Graph::open(graph)?;
@@ -211,7 +230,7 @@ impl Planned {
         match self {
             Planned::Job(program) => program.plans().collect(),
             Planned::Update(plan) => plan.plans().collect(),
-            Planned::Export(_) | Planned::Renumber(_) => Vec::new(),
+            Planned::Export(_) | Planned::Renumber(_) | Planned::Index(..) => Vec::new(),
         }
     }
 
@@ -226,14 +245,14 @@ impl Planned {
             Planned::Job(program) => program.graphs().collect(),
             Planned::Export(plan) => vec![&plan.graph],
             Planned::Update(plan) => vec![&plan.graph],
-            Planned::Renumber(graph) => vec![graph],
+            Planned::Renumber(graph) | Planned::Index(graph, _) => vec![graph],
         }
     }
 
     /// Those of them that it holds no lock on.
     pub fn unlocked_graphs(&self) -> Vec<&Graph> {
         match self {
-            Planned::Job(_) | Planned::Export(_) => self.graphs(),
+            Planned::Job(_) | Planned::Export(_) | Planned::Index(..) => self.graphs(),
             Planned::Update(_) | Planned::Renumber(_) => Vec::new(),
         }
     }
@@ -244,7 +263,7 @@ impl Planned {
             Planned::Update(_) | Planned::Renumber(_) => {
                 self.graphs()[0].manifest().checksum_block_bytes
             }
-            Planned::Job(_) | Planned::Export(_) => store::block_bytes(),
+            Planned::Job(_) | Planned::Export(_) | Planned::Index(..) => store::block_bytes(),
         }
     }
 
@@ -252,7 +271,9 @@ impl Planned {
     pub fn as_build(&self) -> Option<&Plan> {
         match self {
             Planned::Job(program) => program.build(),
-            Planned::Export(_) | Planned::Update(_) | Planned::Renumber(_) => None,
+            Planned::Export(_) | Planned::Update(_) | Planned::Renumber(_) | Planned::Index(..) => {
+                None
+            }
         }
     }
 
@@ -264,7 +285,7 @@ impl Planned {
                 Some(plan.plans().map(|side| side.sources.estimated_rows()).max().unwrap_or(0))
             }
             Planned::Renumber(graph) => Some(graph.manifest().num_edges),
-            Planned::Export(_) => None,
+            Planned::Export(_) | Planned::Index(..) => None,
         }
     }
 
@@ -273,7 +294,7 @@ impl Planned {
         match self {
             Planned::Job(program) => program.warnings(),
             Planned::Update(plan) => plan.warnings(),
-            Planned::Export(_) | Planned::Renumber(_) => Vec::new(),
+            Planned::Export(_) | Planned::Renumber(_) | Planned::Index(..) => Vec::new(),
         }
     }
 
@@ -290,6 +311,7 @@ impl Planned {
             Planned::Export(plan) => worker.with_plan(&**plan, export::export),
             Planned::Update(plan) => worker.with_plan(&**plan, update::update),
             Planned::Renumber(graph) => worker.with_plan(&**graph, update::renumber),
+            Planned::Index(graph, options) => super::index::build(&mut worker, graph, options),
         }
     }
 }

@@ -112,6 +112,7 @@ impl Runner {
         let runner = Runner {
             program: self.program.clone(),
             environment: self.environment,
+            host_bytes: self.host_bytes,
             ..Runner::embedded()
         };
         let mut follower =

@@ -44,6 +44,7 @@ mod text;
 mod time;
 
 pub use any_case::{Choice, any_case, any_case_list, any_case_option};
+pub use arrow::Frame;
 pub use cell::Cell;
 pub use features::{
     Aggregate, Buckets, Coding, Duty, Feature, FeatureFiles, Field, Fill, Fitted, Labels,

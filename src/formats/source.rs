@@ -70,6 +70,9 @@ impl Source {
         input: &Input,
         edges: Option<&TextFile>,
     ) -> Result<Source, InputError> {
+        if let Some(frame) = file.frame.clone() {
+            return frame.open(file, role, input);
+        }
         let (first, last) = file.ends()?;
         // An empty part has no format.
         match input.format.filter(|_| file.size > 0).or_else(|| binary_format(&first, &last)) {

@@ -72,7 +72,10 @@ impl Job {
 
     /// The same, with a value for each `${NAME}` in it.
     pub fn from_file_with(path: impl AsRef<Path>, variables: &Variables) -> Result<Job> {
-        let origin = Origin::read(path.as_ref())?.filled(variables)?;
+        Job::from_origin(Origin::read(path.as_ref())?.filled(variables)?)
+    }
+
+    pub(crate) fn from_origin(origin: Origin) -> Result<Job> {
         origin.check_steps(Step::from_table)?;
         let mut job = Job { origin: origin.clone(), ..origin.parse()? };
         origin.anchor(job.paths_mut());

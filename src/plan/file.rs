@@ -46,6 +46,15 @@ impl Origin {
         Some(self.path.as_path()).filter(|path| !path.as_os_str().is_empty())
     }
 
+    /// The TOML of some `keys` that were given in place of a file.
+    #[cfg(feature = "python")]
+    pub fn of_keys(keys: &Value) -> Result<Origin> {
+        let text = toml::to_string(keys).map_err(|error| {
+            Error::invalid(format!("the keys are not those of a job: {error}"), "check their types")
+        })?;
+        Ok(Origin { path: "<keys>".into(), text: text.into() })
+    }
+
     pub fn read(path: &Path) -> Result<Origin> {
         let file = std::fs::File::open(path).cannot("read", path)?;
         let mut text = String::new();

@@ -153,7 +153,7 @@ impl Plan {
     /// Every file that the job reads.
     pub fn stored_files(&self) -> impl Iterator<Item = &ListedFile> {
         let features = self.schema.features().flat_map(|files| files.stored_files());
-        self.sources.stored_files().chain(features)
+        self.sources.stored_files().chain(features).filter(|file| file.frame.is_none())
     }
 
     /// What reading them takes.

@@ -23,6 +23,7 @@ mod program;
 mod reads;
 mod renumber;
 mod require;
+pub mod sampling_index;
 mod sharded;
 mod table;
 mod tiles;

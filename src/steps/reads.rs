@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::nodes::Nodes;
 use super::require::{Fault, fault};
-use crate::formats::Pipes;
 use crate::formats::{BadRows, Input, Rest, Sources};
 use crate::graph::{Column, Domain, EdgeType};
 use crate::plan::outline::Outline;
@@ -135,11 +134,8 @@ impl StepFiles {
         let (table, node_type) = match self {
             StepFiles::Edges(ways) => {
                 let (last, others) = ways.split_last().expect("there is a way");
-                let found = others.iter().find_map(|recipe| {
-                    Plan::new(recipe, Intake { pipes: Pipes::NONE, ..intake }).ok()
-                });
-                return found
-                    .map_or_else(|| Plan::new(last, Intake { pipes: Pipes::NONE, ..intake }), Ok);
+                let found = others.iter().find_map(|recipe| Plan::new(recipe, intake).ok());
+                return found.map_or_else(|| Plan::new(last, intake), Ok);
             }
             StepFiles::Nodes(table, node_type) => (table, *node_type as u8),
         };
@@ -149,7 +145,7 @@ impl StepFiles {
             node_tables: vec![JoinedTable::of_ids(node_type)],
             ..Schema::default()
         };
-        let mut plan = Plan::bare(schema, Sources::open(&[table.input(rest)], Pipes::NONE)?);
+        let mut plan = Plan::bare(schema, Sources::open(&[table.input(rest)], intake.pipes)?);
         plan.graph.order = LIST_ORDER;
         Ok(plan)
     }

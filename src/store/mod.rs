@@ -38,6 +38,7 @@ mod statistics;
 mod syncer;
 mod table;
 mod trial;
+mod type_numbers;
 mod verify;
 
 pub use accounting::Accounting;
@@ -71,3 +72,4 @@ pub use staging::{Staging, write_whole};
 pub use statistics::{PartStatistics, Statistics, Traffic};
 pub use table::{ColumnType, TableWriter};
 pub use trial::Trial;
+pub use type_numbers::TypeNumbers;

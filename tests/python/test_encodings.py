@@ -122,9 +122,12 @@ def test_merged_features_through_a_build_and_an_update(tmp_path, undirected):
     job = write(tmp_path, "job.toml", graph={"undirected": undirected}, **keys)
     reverses = f"SELECT dst, src, txn, amount FROM rows WHERE src <> dst AND {undirected}"
 
-    for words, end in (["run", job, "-o", "g", "--parts", 3], 4000), (
-        ["update", "g", "--add", "late.parquet"],
-        count,
+    for words, end in (
+        (["run", job, "-o", "g", "--parts", 3], 4000),
+        (
+            ["update", "g", "--add", "late.parquet"],
+            count,
+        ),
     ):
         run(tmp_path, *words, "--workers", 3)
         expected = duckdb.sql(

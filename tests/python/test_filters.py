@@ -116,4 +116,4 @@ def test_the_rows_of_a_table_of_nodes(tmp_path, kind):
     rows = payments().slice(2000).to_pylist()
     expected = {1: 0, 2999: 0} | {row["txn"]: row["src"] for row in rows if row["n"]}
     stored = table(tmp_path, "g", "nodes").to_pydict()
-    assert dict(zip(stored["id"], stored["src"])) == expected
+    assert dict(zip(stored["id"], stored["src"], strict=True)) == expected

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow as pa
@@ -90,6 +91,8 @@ def test_a_page(page, shell, tmp_path):
             (tmp_path / "shown.toml").write_text(text)
             command = "update shop --changes" if "[[add]]" in text else "run"
             shell(f"graphmill {command} shown.toml")
+        elif language == "python" and "pyg" in text and not find_spec("torch_geometric"):
+            continue  # CI runs these pages again where it is installed.
         elif language == "python" and not text.startswith(FRAGMENTS):
             printed = shell(f"{sys.executable} -B -", text)
             assert all(line in printed for line in re.findall(r"print.*  # (.*)", text))

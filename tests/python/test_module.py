@@ -104,8 +104,8 @@ def test_what_is_no_graph_of_this_release_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text("{")
     with pytest.raises(ValueError, match="manifest.json is damaged"):
         graphmill.load(tmp_path)
-    (tmp_path / "manifest.json").write_text(json.dumps({"format": "graphmill", "version": 2}))
-    with pytest.raises(ValueError, match="version 2: upgrade"):
+    (tmp_path / "manifest.json").write_text(json.dumps({"format": "graphmill", "version": 3}))
+    with pytest.raises(ValueError, match="version 3: upgrade"):
         graphmill.load(tmp_path)
 
 

@@ -6,9 +6,10 @@ mod slurm;
 mod tests;
 mod variables;
 
+use std::ffi::OsString;
 use std::panic;
 use std::path::Path;
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
 use crate::engine::Runner;
 use crate::job::Job;
@@ -16,6 +17,10 @@ use crate::plan::{Changes, Config};
 use crate::store::Dropped;
 use crate::worker::Summary;
 use crate::{Manifest, Result, formats};
+
+/// Set if the command runs within an interpreter: what starts it so again, and the memory that
+/// the interpreter takes.
+pub(crate) static INTERPRETER: OnceLock<(Vec<OsString>, usize)> = OnceLock::new();
 
 impl Default for Runner {
     fn default() -> Self {
@@ -29,7 +34,8 @@ impl Default for Runner {
                 }
             }));
         });
-        Runner { environment: &variables::OF_PROCESS, ..Runner::embedded() }
+        let host_bytes = INTERPRETER.get().map_or(0, |&(_, bytes)| bytes);
+        Runner { environment: &variables::OF_PROCESS, host_bytes, ..Runner::embedded() }
     }
 }
 

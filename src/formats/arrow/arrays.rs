@@ -53,6 +53,9 @@ fn meaning(data_type: &DataType) -> Option<Meaning> {
 /// Replaces `values` with those of an `array`, whose type is readable and has this `meaning`.
 pub fn decode(array: &dyn Array, meaning: Meaning, values: &mut Values) {
     values.clear();
+    if array.logical_null_count() == 0 && copy_plain(array, values) {
+        return;
+    }
     let Some((items, bounds)) = lists(array) else {
         let push = pusher(array, meaning);
         let nulls = array.logical_nulls();
@@ -82,6 +85,22 @@ pub fn decode(array: &dyn Array, meaning: Meaning, values: &mut Values) {
             }
         }
     }
+}
+
+/// The fast path, for the usual types of ids and weights. Says whether an array has one.
+fn copy_plain(array: &dyn Array, values: &mut Values) -> bool {
+    fn copy<T: ArrowPrimitiveType>(
+        array: &dyn Array,
+        values: &mut Values,
+        word: fn(T::Native) -> u64,
+    ) -> bool {
+        let numbers = array.as_primitive_opt::<T>().map(|array| array.values().iter());
+        numbers.map(|numbers| values.words.extend(numbers.map(|&it| word(it)))).is_some()
+    }
+    copy::<Int64Type>(array, values, |value| value as u64)
+        || copy::<Int32Type>(array, values, |value| value as u64)
+        || copy::<Float64Type>(array, values, f64::to_bits)
+        || copy::<Float32Type>(array, values, |value| f64::from(value).to_bits())
 }
 
 /// If an array is one of lists: their items, and which of those each list holds.

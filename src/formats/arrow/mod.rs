@@ -2,9 +2,16 @@
 //! whole, so the budget is charged for the largest.
 
 mod arrays;
+mod frame;
 mod messages;
 
+use std::ops::Range;
 use std::sync::Arc;
+
+pub use self::frame::Frame;
+use super::columnar::{Meaning, Values};
+use arrow_array::ArrayRef;
+use arrow_schema::Schema;
 
 use arrow_ipc::MetadataVersion;
 use arrow_ipc::reader::FileDecoder;
@@ -39,20 +46,30 @@ pub fn is_arrow(first: &[u8]) -> bool {
 }
 
 pub fn open(file: ListedFile, role: Role, input: &Input) -> Result<Source, InputError> {
-    let messages @ Messages { schema, all, .. } = &read_messages(&file)?;
+    let Messages { schema, all, .. } = &read_messages(&file)?;
     let (batches, dictionaries): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.rows.is_some());
     let rows = batches.iter().filter_map(|batch| batch.rows).try_fold(0, u64::checked_add);
     let rows = rows.ok_or_else(|| explain(&file, damage("it declares too many rows")))?;
     let largest = batches.iter().map(|batch| batch.bytes).max().unwrap_or(0);
     let bytes = dictionaries.iter().map(|it| it.bytes).fold(largest, u64::saturating_add);
 
-    let types = types_in(messages);
+    open_table(file, role, input, schema, Arc::new(ArrowFile { rows, bytes }))
+}
+
+fn open_table(
+    file: ListedFile,
+    role: Role,
+    input: &Input,
+    schema: &Schema,
+    reader: Arc<dyn Columnar>,
+) -> Result<Source, InputError> {
+    let types = types_in(schema);
     let names = schema.fields().iter().map(|field| field.name().clone());
     let mut heading = Heading::new(names.collect(), types.len());
     if let Some(frame) = schema.metadata().get(pandas::KEY) {
         pandas::add_index(&mut heading, frame);
     }
-    columnar::open(file, role, input, Arc::new(ArrowFile { rows, bytes }), heading, &types)
+    columnar::open(file, role, input, reader, heading, &types)
 }
 
 impl Columnar for ArrowFile {
@@ -61,7 +78,7 @@ impl Columnar for ArrowFile {
     }
 
     fn types(&self, file: &ListedFile) -> Result<Vec<ColumnType>, InputError> {
-        Ok(types_in(&read_messages(file)?))
+        Ok(types_in(&read_messages(file)?.schema))
     }
 
     fn appetite(&self, _: &ListedFile, _: &[usize], _: Measure) -> Result<Appetite, InputError> {
@@ -70,9 +87,7 @@ impl Columnar for ArrowFile {
 
     fn read(&self, file: &ListedFile, columns: &[usize], scan: Scan, visit: Visit) -> Result<()> {
         let messages = read_messages(file)?;
-        let types = types_in(&messages);
-        let meanings: Vec<_> = columns.iter().filter_map(|&it| types[it].meaning).collect();
-        let (mut values, step) = scan.batches(meanings.iter().map(|meaning| meaning.kind()));
+        let mut values = Decoder::new(&messages.schema, columns, &scan);
         let mut distinct = columns.to_vec();
         distinct.sort_unstable();
         distinct.dedup();
@@ -87,23 +102,14 @@ impl Columnar for ArrowFile {
                 guarded(file, || decoder.read_dictionary(block, &messages.load(block)?))?;
                 continue;
             };
-            let [first, last] =
-                [scan.rows.start, scan.rows.end].map(|it| it.clamp(start, start + rows));
-            if first < last {
+            if !values.wanted(&(start..start + rows)).is_empty() {
                 let batch =
                     guarded(file, || decoder.read_record_batch(block, &messages.load(block)?))?;
                 let batch = batch.ok_or_else(|| file.changed())?;
-                for rows in steps(first..last, step) {
-                    let slice = batch.slice((rows.start - start) as usize, rows.clone().count());
-                    for ((column, &meaning), values) in
-                        columns.iter().zip(&meanings).zip(&mut values)
-                    {
-                        let array = slice.column(distinct.partition_point(|other| other < column));
-                        arrays::decode(array, meaning, values);
-                    }
-                    if !visit(rows, &Vec::from_iter(&values))? {
-                        return Ok(());
-                    }
+                let place = |column| distinct.partition_point(|other| other < column);
+                let arrays = Vec::from_iter(columns.iter().map(|it| batch.column(place(it))));
+                if !values.visit(&arrays, start..start + rows, visit)? {
+                    return Ok(());
                 }
             }
             start += rows;
@@ -112,8 +118,46 @@ impl Columnar for ArrowFile {
     }
 }
 
-fn types_in(messages: &Messages) -> Vec<ColumnType> {
-    messages.schema.fields().iter().map(|field| arrays::column_type(field)).collect()
+/// Cuts record batches into those of a scan.
+struct Decoder {
+    meanings: Vec<Meaning>,
+    values: Vec<Values>,
+    rows: Range<u64>,
+    step: usize,
+}
+
+impl Decoder {
+    fn new(schema: &Schema, columns: &[usize], scan: &Scan) -> Decoder {
+        let types = types_in(schema);
+        let meanings: Vec<_> = columns.iter().filter_map(|&it| types[it].meaning).collect();
+        let (values, step) = scan.batches(meanings.iter().map(|meaning| meaning.kind()));
+        Decoder { meanings, values, rows: scan.rows.clone(), step }
+    }
+
+    /// Those of some `rows` that the scan is for.
+    fn wanted(&self, rows: &Range<u64>) -> Range<u64> {
+        self.rows.start.max(rows.start)..self.rows.end.min(rows.end)
+    }
+
+    /// Visits them, given an array of all the `rows` for each column. Says whether to go on.
+    fn visit(&mut self, arrays: &[&ArrayRef], rows: Range<u64>, visit: Visit) -> Result<bool> {
+        for own in steps(self.wanted(&rows), self.step) {
+            for ((array, &meaning), values) in
+                arrays.iter().zip(&self.meanings).zip(&mut self.values)
+            {
+                let slice = array.slice((own.start - rows.start) as usize, own.clone().count());
+                arrays::decode(&slice, meaning, values);
+            }
+            if !visit(own, &Vec::from_iter(&self.values))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn types_in(schema: &Schema) -> Vec<ColumnType> {
+    schema.fields().iter().map(|field| arrays::column_type(field)).collect()
 }
 
 fn read_messages(file: &ListedFile) -> Result<Messages, InputError> {

@@ -190,7 +190,7 @@ impl Aggregate {
                     [&*merged, next].map(|bytes| i128::from(dtype.word(bytes).cast_signed()));
                 let value = match self {
                     Aggregate::Sum => a + b,
-                    Aggregate::Min if !(is_time && a.min(b) == NO_TIME.into()) => a.min(b),
+                    Aggregate::Min if !(is_time && a.min(b) == i128::from(NO_TIME)) => a.min(b),
                     _ => a.max(b),
                 };
                 encode(Cell::Integer(value), dtype, merged)

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::failed_at;
 use crate::error::{ColumnProblem, InputError, RowProblem};
+use crate::formats::Frame;
+use std::sync::Arc;
 
 /// A file as it is stored. It holds no descriptor, so any number of them can be listed.
 #[derive(Debug, Clone)]
@@ -17,6 +19,8 @@ pub struct ListedFile {
     pub size: u64,
     /// The keys of the Hive partition that it lies in, and their values unless those are null.
     pub partition: Vec<(String, Option<Vec<u8>>)>,
+    /// What it is, if it is no file.
+    pub frame: Option<Arc<Frame>>,
     stamp: Stamp,
 }
 
@@ -60,6 +64,7 @@ impl ListedFile {
             path: path.into(),
             size: found.len(),
             partition: Vec::new(),
+            frame: None,
             stamp: Stamp::of(&found),
         })
     }
@@ -72,7 +77,15 @@ impl ListedFile {
             path: PathBuf::new(),
             size,
             partition: Vec::new(),
+            frame: None,
             stamp: Stamp::default(),
+        }
+    }
+
+    pub(super) fn of_frame(frame: &Arc<Frame>) -> ListedFile {
+        ListedFile {
+            frame: Some(Arc::clone(frame)),
+            ..Self::virtual_file(&frame.name, frame.size())
         }
     }
 
@@ -96,6 +109,9 @@ impl ListedFile {
 
     /// Its first and its last few bytes, which show its format.
     pub fn ends(&self) -> Result<(Vec<u8>, Vec<u8>), InputError> {
+        if self.frame.is_some() {
+            return Ok(Default::default());
+        }
         let mut handle = self.open()?;
         let mut first = Vec::new();
         let mut last = Vec::new();

@@ -63,7 +63,9 @@ fn list_matching(
             has_ruled_out |= !may_match;
             may_match
         };
-        if let Some(stored) = pipes.copy_of(path).or(path.is_file().then_some(path)) {
+        if let Some(frame) = pipes.frames.iter().find(|frame| frame.name == *path) {
+            files.push(ListedFile::of_frame(frame));
+        } else if let Some(stored) = pipes.copy_of(path).or(path.is_file().then_some(path)) {
             files.extend(may_match(path).then(|| ListedFile::new(path, stored)).transpose()?);
         } else {
             let matches = expand_glob(path)?.unwrap_or_else(|| vec![path.clone()]);
@@ -80,7 +82,8 @@ fn list_matching(
         listing.files.append(&mut files);
     }
     hive::find_partitions(&mut listing.files, &roots, input);
-    if listing.is_found || input.format != Some(Format::Parquet) {
+    let has_files = listing.files.iter().any(|file| file.frame.is_none());
+    if has_files && (listing.is_found || input.format != Some(Format::Parquet)) {
         listing.keep_live_files()?;
     }
     Ok(listing)

@@ -3,19 +3,26 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use crate::formats::Frame;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use crate::formats::input::STDIN;
 
-/// Each pipe that a job names, and the file that holds what it gave.
+/// What the paths of a job stand for that are no files.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Pipes(pub Vec<(PathBuf, PathBuf)>);
+pub struct Pipes {
+    /// Each pipe, and the file that holds what it gave.
+    pub copies: Vec<(PathBuf, PathBuf)>,
+    #[serde(skip)]
+    pub frames: Vec<Arc<Frame>>,
+}
 
 impl Pipes {
-    pub const NONE: &Pipes = &Pipes(Vec::new());
+    pub const NONE: &Pipes = &Pipes { copies: Vec::new(), frames: Vec::new() };
 
     pub(super) fn copy_of(&self, path: &Path) -> Option<&Path> {
-        self.0.iter().find(|(pipe, _)| pipe == path).map(|(_, copy)| copy.as_path())
+        self.copies.iter().find(|(pipe, _)| pipe == path).map(|(_, copy)| copy.as_path())
     }
 }
 

@@ -86,7 +86,7 @@ fn check_size(
     let declared =
         shape.iter().map(|&length| u128::from(length)).product::<u128>() * element.size as u128;
     let found = file.size - data_start;
-    if declared == found.into() {
+    if declared == u128::from(found) {
         return Ok(());
     }
     Err(file.damaged(

@@ -56,7 +56,8 @@ impl Folder {
         for path in input.paths_mut().filter(|path| path.as_os_str() != super::STDIN) {
             *path = self.0.path().join(&path);
         }
-        let pipes = Pipes(vec![(super::STDIN.into(), self.path("stdin"))]);
+        let pipes =
+            Pipes { copies: vec![(super::STDIN.into(), self.path("stdin"))], ..Pipes::default() };
         Sources::open(&[input], &pipes).map_err(|error| self.local(error))
     }
 

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 /// The items in a task that is worth handing to another thread.
 pub const TASK: usize = 32 << 10;
@@ -20,7 +20,10 @@ pub fn work_alone() {
 }
 
 fn available() -> usize {
-    if IS_ALONE.get() { 1 } else { rayon_core::current_num_threads() }
+    /// A child that is forked from it has the pool, but none of its threads.
+    static POOL_OWNER: LazyLock<u32> = LazyLock::new(std::process::id);
+    let is_alone = IS_ALONE.get() || *POOL_OWNER != std::process::id();
+    if is_alone { 1 } else { rayon_core::current_num_threads() }
 }
 
 /// How many threads should share `items`, when each further one has a cost of its own.
@@ -53,7 +56,7 @@ pub fn map<T, R: Default + Send>(
 
 /// Runs `work` on up to `most` threads at once.
 fn together(most: usize, work: &(dyn Fn() + Sync)) {
-    if most <= 1 || IS_ALONE.get() {
+    if most <= 1 || available() == 1 {
         return work();
     }
     rayon_core::in_place_scope(|scope| {

@@ -18,7 +18,7 @@ pub fn write(graph: &Graph, node_type: usize, out: impl Write + Send, path: &Pat
     let removed = own().find(|it| it.name == REMOVED);
     let read = Vec::from_iter(own().map(|it| &it.file[..]).chain([NODES_FILE]));
     graph.read_intact(&read, || {
-        let id_type = own_id_type(graph, node_type)?;
+        let id_type = graph.own_id_type(node_type)?;
         let mut columns = vec![("id", id_type.into()).into(), ("node", ColumnType::Int64).into()];
         features.declare(&mut columns);
         let mut table = TableWriter::new(out, path, columns)?;
@@ -47,18 +47,20 @@ pub fn write(graph: &Graph, node_type: usize, out: impl Write + Send, path: &Pat
     })
 }
 
-/// The type that the ids would have if the graph had no other nodes.
-fn own_id_type(graph: &Graph, node_type: usize) -> Result<IdType> {
-    let manifest = &graph.manifest;
-    if manifest.id_type != IdType::String {
-        return Ok(manifest.id_type);
+impl Graph {
+    /// The type that the ids of one type would have if the graph had no other nodes.
+    pub(crate) fn own_id_type(&self, node_type: usize) -> Result<IdType> {
+        let manifest = &self.manifest;
+        if manifest.id_type != IdType::String {
+            return Ok(manifest.id_type);
+        }
+        let mut kinds = Vec::new();
+        for part in &manifest.parts {
+            self.for_each_id_of_type(part, node_type, |id| {
+                IdKind::note(parse_integer(id), &mut kinds);
+                Ok(())
+            })?;
+        }
+        Ok(id_type(&kinds))
     }
-    let mut kinds = Vec::new();
-    for part in &manifest.parts {
-        graph.for_each_id_of_type(part, node_type, |id| {
-            IdKind::note(parse_integer(id), &mut kinds);
-            Ok(())
-        })?;
-    }
-    Ok(id_type(&kinds))
 }

@@ -1,14 +1,17 @@
 //! `minibatches`: all batches take each hop together.
 //!
 //! A batch belongs to one worker, which asks the owner of each of its nodes for a sample of that
-//! node's edges, and numbers the neighbours that come back.
+//! node's edges, and numbers the neighbours that come back. The `frontier` sampler needs no
+//! asking: every worker reads one index.
+
+mod frontier;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::any_case;
 use crate::graph::{Direction, Domain, Dtype};
-use crate::memory::Spool;
+use crate::memory::{Spool, SpoolWriter};
 use crate::ops::random;
 use crate::plan::outline::Outline;
 use crate::runtime::{Rows, Runtime, Shares};
@@ -18,6 +21,7 @@ use crate::steps::nodes::Nodes;
 use crate::steps::picker::{Picker, Reservoir, Rule, fanouts, weighted_adjacency};
 use crate::steps::reads::{paths_or, paths_or_table};
 use crate::steps::require::{Checked, MAX_HOPS, fault, within};
+use crate::steps::sampling_index;
 use crate::steps::{
     Description, Effect, Operation, Outcome, Reads, Scope, Sharded, Worker, Workspace,
 };
@@ -88,6 +92,8 @@ pub enum Sampler {
     Neighbor,
     /// So that a batch's nodes share neighbours. The fanout is a mean.
     Labor,
+    /// As PyG does: each node draws once, in the hop after it was reached. This is the fastest.
+    Frontier,
 }
 
 impl Operation for Minibatches {
@@ -118,24 +124,29 @@ impl Operation for Minibatches {
         let seeds = self.nodes.select(worker, graph, table, space)?;
         let (batches, mut nodes) = deal(&mut worker.runtime, self, seeds)?;
         space.count("batches", batches.ours.end - batches.ours.start);
-        let edges = weighted_adjacency(worker, graph, self.direction, self.weights.as_deref())?
-            .into_spool()?;
+        let mut drawn = Vec::new().into_iter();
+        let mut edges = Spool::default();
+        if self.sampler == Sampler::Frontier {
+            let hops;
+            (nodes, hops) = frontier::sample(worker, graph, space, self, nodes)?;
+            drawn = hops.into_iter();
+        } else {
+            edges = weighted_adjacency(worker, graph, self.direction, self.weights.as_deref())?
+                .into_spool()?;
+        }
         let mut sizes = Spool::default();
         for hop in 0..self.fanouts.len() {
-            let picks = sample(worker, graph, self, hop, &batches, nodes.clone(), edges.clone())?;
-            let block;
-            (nodes, block) = number(worker, &batches, nodes, picks)?;
-            let name = |array| format!("hop{}_{array}", hop + 1);
-            write_offsets(worker, space, &name("offsets"), block.num_edges)?;
-            sizes = block.num_src.clone();
-            for (array, values) in [("src", block.src), ("dst", block.dst)] {
-                write_array(worker, space, &name(array), Dtype::I32, values)?;
-            }
-            for (array, values) in
-                [("edges", block.edges), ("num_src", block.num_src), ("num_dst", block.num_dst)]
-            {
-                write_array(worker, space, &name(array), Dtype::I64, values)?;
-            }
+            let block = match drawn.next() {
+                Some(block) => block,
+                None => {
+                    let picks =
+                        sample(worker, graph, self, hop, &batches, nodes.clone(), edges.clone())?;
+                    let block;
+                    (nodes, block) = number(worker, &batches, nodes, picks)?;
+                    block
+                }
+            };
+            sizes = block.write(worker, space, hop + 1)?;
         }
         let numbers = nodes.map(&worker.runtime.scratch, |[_, node]| node)?;
         write_offsets(worker, space, "node_offsets", sizes)?;
@@ -188,8 +199,8 @@ fn sample<'a>(
     let fanout = step.fanouts[hop];
     let seed = step.seed;
     let rule = match step.sampler {
-        Sampler::Neighbor => Rule::Sample { fanout, seed, weighted: step.weights.is_some() },
         Sampler::Labor => Rule::Labor { fanout, seed },
+        _ => Rule::Sample { fanout, seed, weighted: step.weights.is_some() },
     };
     let mut picker = Picker::new(worker, rule);
     let mut row = Neighbors::new(&worker.runtime.scratch);
@@ -219,12 +230,44 @@ fn sample<'a>(
 
 /// One hop of our batches: three values for each edge, and three for each batch.
 struct HopArrays {
-    src: Spool<i32>,
-    dst: Spool<i32>,
-    edges: Spool<u64>,
-    num_edges: Spool<u64>,
-    num_src: Spool<u64>,
-    num_dst: Spool<u64>,
+    src: SpoolWriter<i32>,
+    dst: SpoolWriter<i32>,
+    edges: SpoolWriter<u64>,
+    num_edges: SpoolWriter<u64>,
+    num_src: SpoolWriter<u64>,
+    num_dst: SpoolWriter<u64>,
+}
+
+impl HopArrays {
+    fn new(runtime: &Runtime) -> HopArrays {
+        let [src, dst] = [(); 2].map(|()| runtime.writer());
+        let [edges, num_edges, num_src, num_dst] = [(); 4].map(|()| runtime.writer());
+        HopArrays { src, dst, edges, num_edges, num_src, num_dst }
+    }
+
+    /// Writes them as those of a `hop` from 1, and returns how many nodes each batch then has.
+    fn write(
+        mut self,
+        worker: &mut Worker,
+        space: &mut Workspace,
+        hop: usize,
+    ) -> Result<Spool<u64>> {
+        let name = |array| format!("hop{hop}_{array}");
+        write_offsets(worker, space, &name("offsets"), self.num_edges.finish()?)?;
+        for (array, mut values) in [("src", self.src), ("dst", self.dst)] {
+            write_array(worker, space, &name(array), Dtype::I32, values.finish()?)?;
+        }
+        let sizes = self.num_src.finish()?;
+        let words = [
+            ("edges", self.edges.finish()?),
+            ("num_src", sizes.clone()),
+            ("num_dst", self.num_dst.finish()?),
+        ];
+        for (array, values) in words {
+            write_array(worker, space, &name(array), Dtype::I64, values)?;
+        }
+        Ok(sizes)
+    }
 }
 
 /// Adds the new neighbours to each batch's `nodes`, and numbers the picks by their places there.
@@ -237,9 +280,7 @@ fn number(
     let most = worker.runtime.budget.work_bytes / 2 / BYTES_PER_ITEM;
     let device = worker.operators();
     let mut members = worker.runtime.writer();
-    let [mut src, mut dst] = [(); 2].map(|()| worker.runtime.writer());
-    let [mut edges, mut num_edges, mut num_src, mut num_dst] =
-        [(); 4].map(|()| worker.runtime.writer());
+    let mut hop = HopArrays::new(&worker.runtime);
     let mut nodes = worker.runtime.rows(nodes);
     let mut known = Vec::new();
     let mut picked = Vec::new();
@@ -262,27 +303,19 @@ fn number(
         let neighbors = Vec::from_iter(picked.iter().map(|&[.., neighbor]| neighbor as i64));
         let block = reindex(targets.to_device(&device)?, &[neighbors.into()], &[counts.into()])?;
 
-        num_edges.push(picked.len() as u64)?;
-        num_src.push(block.nodes.len() as u64)?;
-        num_dst.push(known.len() as u64)?;
+        hop.num_edges.push(picked.len() as u64)?;
+        hop.num_src.push(block.nodes.len() as u64)?;
+        hop.num_dst.push(known.len() as u64)?;
         block
             .nodes
             .into_vec()?
             .into_iter()
             .try_for_each(|node| members.push([batch, node as u64]))?;
-        for (places, column) in [(block.src, &mut src), (block.dst, &mut dst)] {
+        for (places, column) in [(block.src, &mut hop.src), (block.dst, &mut hop.dst)] {
             places.into_vec()?.into_iter().try_for_each(|place| column.push(place as i32))?;
         }
-        picked.iter().try_for_each(|&[_, _, edge, _]| edges.push(edge))?;
+        picked.iter().try_for_each(|&[_, _, edge, _]| hop.edges.push(edge))?;
     }
-    let hop = HopArrays {
-        src: src.finish()?,
-        dst: dst.finish()?,
-        edges: edges.finish()?,
-        num_edges: num_edges.finish()?,
-        num_src: num_src.finish()?,
-        num_dst: num_dst.finish()?,
-    };
     Ok((members.finish()?, hop))
 }
 
@@ -298,13 +331,7 @@ fn write_offsets(
         ours += size;
         ours
     })?;
-    let before = worker.runtime.enumerate(ours)?.ours.start;
-    let mut offsets = worker.runtime.writer();
-    if worker.runtime.index == 0 {
-        offsets.push(0)?;
-    }
-    ends.for_each(|end| offsets.push(before + end))?;
-    write_array(worker, space, name, Dtype::I64, offsets.finish()?)
+    sampling_index::write_offsets(worker, &space.result_file(&format!("{name}.npy")), ends, ours)
 }
 
 /// Writes every worker's `values`, in the order of the workers.
