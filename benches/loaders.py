@@ -19,16 +19,15 @@ from statistics import median
 from timeit import timeit
 from typing import Any
 
+import graphmill
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import torch
 import torch_geometric as pyg
-from harness import CACHE, require
-
-import graphmill
 from graphmill.pyg import NeighborLoader
+from harness import CACHE, require
 
 FANOUTS, BATCH_SIZE, BATCHES, RUNS = [10, 5], 1024, 300, 5
 

@@ -11,13 +11,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import graphmill
 import numpy as np
 import pandas as pd
 import torch
-from torch_geometric.nn import SAGEConv
-
-import graphmill
 from graphmill.pyg import LinkNeighborLoader
+from torch_geometric.nn import SAGEConv
 
 USERS, SHOPS, KINDS, PAYMENTS, WIDTH = 600, 800, 8, 16_000, 32
 PAYS, PAID_BY = ("user", "pays", "shop"), ("shop", "rev_pays", "user")
@@ -50,7 +49,6 @@ def main(folder: Path) -> float:
 
     def loader(mask: str) -> LinkNeighborLoader:
         fanouts = {PAID_BY: [10], PAYS: [0]}
-        options = {"time_attr": "ts", "temporal_strategy": "last", "neg_sampling": "triplet"}
         return LinkNeighborLoader(
             graph,
             fanouts,
@@ -58,7 +56,9 @@ def main(folder: Path) -> float:
             true_negatives=True,
             batch_size=512,
             shuffle=True,
-            **options,
+            time_attr="ts",
+            temporal_strategy="last",
+            neg_sampling="triplet",
         )
 
     def margins(batch: Any) -> Any:

@@ -10,13 +10,12 @@ reach 90%, which it can only if edges, features and labels all line up.
 import tempfile
 from pathlib import Path
 
+import graphmill
 import numpy as np
 import pandas as pd
 import torch
-from torch_geometric.nn import GraphSAGE
-
-import graphmill
 from graphmill.pyg import NeighborLoader
+from torch_geometric.nn import GraphSAGE
 
 PAGES, LINKS, WIDTH = 4_000, 30_000, 16
 TOPICS = np.array(["art", "law", "maths", "sport"])

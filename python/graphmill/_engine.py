@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -16,6 +17,10 @@ Keys = dict[str, Any]
 T = TypeVar("T")
 
 BAR_WIDTH = 30
+LISTS = ("paths", "files", "features", "layout", "columns")
+COLUMNS = ("src", "dst", "weight", "relation", "id", "split")
+# The flags that no keyword is named after.
+KEYWORDS = {"node-table": "nodes", "edge-features": "features", "o": "out", "no-header": "header"}
 
 
 @dataclass
@@ -49,11 +54,25 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "__arrow_c_stream__")
 
 
+def in_keywords(message: str) -> str:
+    """A message of the command's, with what it says of flags said of keywords."""
+
+    def keyword(flag: re.Match[str]) -> str:
+        name = KEYWORDS.get(flag[1], flag[1].removeprefix("node-").replace("-", "_"))
+        value = "=False" if flag[1] == "no-header" else f"={flag[2]}" if flag[2] else ""
+        return f"`{name}{value}`" + (
+            " in the table of nodes" if flag[1] in ("node-id", "node-where") else ""
+        )
+
+    return re.sub(r"`--?([a-z][a-z-]*)(?: ([^` ]+))?`", keyword, message)
+
+
 class Call:
     """Takes the keys that say where to run out of `keys`."""
 
     def __init__(self, keys: Keys) -> None:
         self._frames: list[tuple[str, object]] = []
+        self._has_positions = False
         self._config_file = keys.pop("config", None)
         self._shows = keys.pop("progress", None)
         if self._shows is None:
@@ -63,7 +82,12 @@ class Call:
 
     def text(self, keys: Mapping[str, Any]) -> str:
         """The `keys` as the engine reads them. Each data frame among them becomes a path."""
-        return json.dumps(self._plain(keys))
+        plain = self._plain(keys)
+        labels = (it for _, frame in self._frames for it in getattr(frame, "columns", ()))
+        if self._has_positions and any(isinstance(label, int) for label in labels):
+            problem = "a column is given by a number, which counts from 1, but the frame's are named by numbers"
+            raise _native.Error(f'{problem}\nhelp: give its name in quotes, as in src="0"')
+        return json.dumps(plain)
 
     def __call__(self, work: Callable[[_native.Engine], T]) -> T:
         engine = _native.Engine(
@@ -71,15 +95,25 @@ class Call:
         )
         try:
             return work(engine)
+        except _native.Error as error:
+            raise _native.Error(in_keywords(str(error))) from None
         finally:
             if self._line:
                 print("\r" + " " * len(self._line), end="\r", file=sys.stderr, flush=True)
             for message in engine.warnings():
-                warnings.warn(message, stacklevel=3)
+                warnings.warn(in_keywords(message), stacklevel=3)
 
     def _plain(self, value: Any, key: str = "") -> Any:
-        if key in ("paths", "files") and not isinstance(value, list | tuple):
+        self._has_positions |= key in COLUMNS and isinstance(value, int)
+        if key in LISTS and not isinstance(value, list | tuple):
             value = [value]
+        if key == "paths" and not all(
+            is_frame(it) or isinstance(it, str | os.PathLike) for it in value
+        ):
+            found = type(value[0]).__name__
+            raise TypeError(f"expected paths, or tables such as a DataFrame, and found {found}")
+        if isinstance(value, Mapping) and key == "fanouts":  # Its keys are the user's edge types.
+            return {self._plain(of, "type"): self._plain(it) for of, it in value.items()}
         if isinstance(value, Mapping):
             pairs = ((str(key).replace("_", "-"), it) for key, it in value.items())
             return {key: self._plain(it, key) for key, it in pairs if it is not None}

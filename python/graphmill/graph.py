@@ -1,6 +1,8 @@
 """A whole graph: its parts, its ids and features, and its form in other libraries."""
 
 import json
+import os
+import weakref
 from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
@@ -27,6 +29,18 @@ FORMAT_VERSION = 2
 
 EdgeType = tuple[str, str, str]
 """The source's type, the relation and the target's type."""
+
+
+_OPEN: "weakref.WeakSet[Graph]" = weakref.WeakSet()
+
+
+def _forget_busy_stores() -> None:
+    for graph in _OPEN:
+        if "_store" in vars(graph) and graph._store.is_busy():
+            del graph._store
+
+
+os.register_at_fork(after_in_child=_forget_busy_stores)
 
 
 def load(folder: str | PathLike[str]) -> "Graph":
@@ -62,7 +76,11 @@ class Graph:
         self.parts = [Part(folder, entry) for entry in manifest["parts"]]
         self._nodes = [Nodes(self, place) for place in range(max(len(self.node_types), 1))]
         self._samplers: dict[str, _native.Sampler] = {}
-        self._inode = folder.stat().st_ino
+        # While the folder is open, one that replaces it cannot get its inode.
+        handle = os.open(folder, os.O_PATH)
+        weakref.finalize(self, os.close, handle)
+        self._inode = os.fstat(handle).st_ino
+        _OPEN.add(self)
 
     def __getstate__(self) -> tuple[Path, dict[str, Any], int]:
         return self.folder, self.manifest, self._inode
@@ -106,6 +124,7 @@ class Graph:
         """
         if direction not in ("out", "in"):
             raise ValueError(f"expected the direction 'out' or 'in', not {direction!r}")
+        self._require_same()
         own, other = (0, 2) if direction == "out" else (2, 0)
         chosen = range(max(len(self.edge_types), 1))
         if edge_type is not None:
@@ -126,7 +145,7 @@ class Graph:
             return nodes._own(self.ids(numbers[np.isin(of_edges, types)]))
         seeds = [(place, self._store.within_types([number]), ())]
         sampled, edges = self._sampler({"direction": direction}).sample(
-            seeds, None, (0, 0, 0), Draw([[-1]])
+            seeds, [], (0, 0, 0), Draw([[-1]])
         )
         places = np.concatenate([np.empty(0, int), *(edges[at][1][0] for at in types)])
         return nodes.ids(np.sort(sampled[nodes._place][0][places]))
@@ -138,10 +157,12 @@ class Graph:
     def edge_feature(self, name: str, edge_type: EdgeType | None = None) -> Array:
         """A feature in memory, with a row for each edge of its type in order of their numbers."""
         place = self._edge_place(edge_type)
+        self._require_same()
         return np.concatenate([self._edge_rows(part, name, place) for part in self.parts])
 
     def edges(self, edge_type: EdgeType | None = None) -> tuple[Array, Array]:
         """The numbers of the sources and of the targets of all edges, or of those of one type."""
+        self._require_same()
         sources, targets = map(np.concatenate, zip(*map(Part.edges, self.parts), strict=True))
         chosen = self._chosen(edge_type)
         return sources[chosen], targets[chosen]

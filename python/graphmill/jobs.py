@@ -60,6 +60,8 @@ def run(
     if not isinstance(job, Mapping):
         values = {name: str(value) for name, value in (variables or {}).items()}
         return load(call(lambda engine: engine.run_file(job, values, out, overwrite)))
+    if variables:
+        raise Error("`variables` are for job files\nhelp: put the values into the dict")
     given = {"path": out, "overwrite": overwrite}
     output = dict(job.get("output", {})) | {key: it for key, it in given.items() if it}
     exports = [{"overwrite": overwrite, **table} for table in job.get("export", [])]
@@ -71,7 +73,8 @@ def update(graph: Graph | Folder, add: Any = None, remove: Any = None, **keys: A
     """Takes the edges in `remove` out of a graph, merges those in `add` in, and opens it anew.
 
     Each is given as the source of `build` is. The other keywords are those of a changes file, and of
-    its tables of edges; `remove_where` is a condition on the stored edges.
+    its tables of edges; `remove_where` is a condition on the stored edges, and
+    `remove_nodes` a table of ids, or `{"ids": [...]}`.
     """
     call = Call(keys)
     changes: Keys = {key: keys.pop(key, None) for key in ("key", "assignment")}

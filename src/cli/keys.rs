@@ -10,7 +10,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueEnum,
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
-use crate::follow::Follow;
+use crate::follow::{Follow, View};
 use crate::formats::{
     BadRows, Choice, Comment, Delimiter, Encoding, Feature, Format, Input, NpyEdges, Quote,
 };
@@ -60,7 +60,7 @@ choices!(
     ExportFormat
 );
 choices!(Layout, Missing, NpyEdges, Order, Partition, Reduce, Repeated, Sampler, Unmapped);
-choices!(Format, Stored, Unmatched, WeightType);
+choices!(Format, Stored, Unmatched, View, WeightType);
 
 macro_rules! parser {
     ($value:ty) => {
@@ -176,6 +176,7 @@ flags! {
     fold_every: Duration as humantime::parse_duration => value_name("TIME").default_value("60s"),
     keep: usize => value_name("N").default_value("1"),
     missing: Missing => value_name("RULE").default_value("fail"),
+    view: View,
 }
 
 /// The flag for a `field` of the struct with this `schema`. One for a `bool` takes no value.

@@ -31,6 +31,14 @@ impl Reporter {
         Reporter { bar, started: Instant::now(), logged: Mutex::new(Instant::now()) }
     }
 
+    fn log(&self, label: &str, how_far: impl FnOnce() -> String) {
+        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
+        if logged.elapsed() >= LOG_EVERY && !Style::present().quiet {
+            *logged = Instant::now();
+            note(label, &format!("{} after {} s", how_far(), self.started.elapsed().as_secs()));
+        }
+    }
+
     /// Takes the bar off the screen.
     pub fn finish(&self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
@@ -46,13 +54,13 @@ impl Progress for Reporter {
             }
             return;
         }
-        let mut logged = self.logged.lock().unwrap_or_else(PoisonError::into_inner);
-        if logged.elapsed() >= LOG_EVERY && !Style::present().quiet {
-            *logged = Instant::now();
-            note(
-                &stage.to_string(),
-                &format!("{:.0}% after {} s", fraction * 100.0, self.started.elapsed().as_secs()),
-            );
+        self.log(&stage.to_string(), || format!("{:.0}%", fraction * 100.0));
+    }
+
+    fn round(&self, round: u64) {
+        match &self.bar {
+            Some(bar) => bar.set_message(format!("round {round}")),
+            None => self.log("step", || format!("round {round}")),
         }
     }
 

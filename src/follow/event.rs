@@ -25,6 +25,8 @@ pub struct Event {
     pub top: Option<Vec<Degree>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub degrees: Vec<Degree>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub components: Vec<Membership>,
 }
 
 #[derive(Serialize)]
@@ -45,12 +47,28 @@ pub struct PartSize {
     pub edges: Option<u64>,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
-pub struct Degree {
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Node {
     /// As text, since many readers of JSON round large integers.
     pub id: String,
     /// In a graph of several.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub node_type: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Degree {
+    #[serde(flatten)]
+    pub node: Node,
     pub degree: u64,
+}
+
+/// A node, and the one that its component is named after.
+#[derive(Serialize)]
+pub struct Membership {
+    #[serde(flatten)]
+    pub node: Node,
+    pub component: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component_type: Option<String>,
 }

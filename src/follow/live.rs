@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::base::Base;
-use super::event::{BatchCounts, Degree, Event, PartSize};
+use super::event::{BatchCounts, Degree, Event, Node, PartSize};
 use super::journal::{Journal, Net};
 use super::source::Batch;
 use crate::formats::Change;
@@ -16,7 +16,7 @@ use crate::graph::{Id, IdType, Merge};
 use crate::ops::hash_id;
 use crate::plan::{Changes, Duplicates, Partition};
 use crate::runtime::{Count, Fact, Views};
-use crate::store::{Manifest, push_stored_form};
+use crate::store::{Graph, Manifest, REMOVED, push_stored_form};
 use crate::update::{PartLoads, Ranges, misfit};
 use crate::{Error, Result};
 
@@ -35,6 +35,8 @@ pub struct Live {
     /// The greatest of the untouched nodes, and whether there are no others.
     hubs: (Vec<u64>, bool),
     shown: Shown,
+    /// The edges that the last batch added or took away, each with how many times.
+    gained: Vec<([u64; 2], isize)>,
 }
 
 /// The nodes of each change in a batch, unless it removes an edge of one that is not there.
@@ -81,7 +83,8 @@ impl Live {
             if manifest.options.undirected { manifest.reverse_types() } else { Vec::new() };
         let seeded = HashMap::new();
         let hubs = (Vec::new(), false);
-        let mut live = Live { base, journal, rule, reverses, views, seeded, hubs, shown };
+        let mut live =
+            Live { base, journal, rule, reverses, views, seeded, hubs, shown, gained: Vec::new() };
         live.settle()?;
         Ok(live)
     }
@@ -126,6 +129,7 @@ impl Live {
     /// Tells what the batch changed.
     pub fn apply(&mut self, batch: Batch, admitted: Admitted) -> Result<Event> {
         let mut absent = 0;
+        self.gained.clear();
         for (ends, change) in admitted.into_iter().zip(&batch.changes) {
             let gained = ends.map(|ends| self.change_edge(ends, change)).transpose()?;
             absent += u64::from(change.added.is_none() && gained.unwrap_or(0) == 0);
@@ -244,6 +248,7 @@ impl Live {
             None => (net.is_removed, net.added) = (true, Vec::new()),
         }
         let gained = copies(net) - before;
+        self.gained.extend((gained != 0).then_some(([src, dst], gained)));
         let directions = if gained == 0 { 0 } else { 1 + usize::from(is_mirrored) };
         for ends in [[src, dst], [dst, src]].into_iter().take(directions) {
             let [row, col] = self.base.direction.orient(ends);
@@ -307,11 +312,48 @@ impl Live {
     }
 
     fn named(&self, (node, degree): (u64, u64)) -> Degree {
+        Degree { node: self.node(node), degree }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        self.base.reader.graph()
+    }
+
+    /// Stored and new.
+    pub fn num_nodes(&self) -> u64 {
+        self.journal.num_nodes(&self.base)
+    }
+
+    pub fn gained(&self) -> &[([u64; 2], isize)] {
+        &self.gained
+    }
+
+    /// The stored nodes that an update has removed, ascending.
+    pub fn removed(&self) -> Result<Vec<u64>> {
+        let mut removed = Vec::new();
+        let numbering = self.base.numbering();
+        for flags in self.base.manifest().features.iter().filter(|it| it.name == REMOVED) {
+            for block in numbering.blocks().iter().filter(|it| it.node_type == flags.types[0]) {
+                let part = &self.base.manifest().parts[block.part];
+                let first =
+                    block.before_in_type - numbering.before_in_type(block.part, block.node_type);
+                let mut flags =
+                    self.graph().feature(part, flags, part.type_sizes()[block.node_type], first)?;
+                for number in block.numbers.clone() {
+                    removed.extend((flags.word()? != 0).then_some(number));
+                }
+            }
+        }
+        removed.sort_unstable();
+        Ok(removed)
+    }
+
+    pub fn node(&self, node: u64) -> Node {
         let names = &self.base.manifest().node_types;
         let id = self.journal.id(&self.base, node);
         let node_type =
             (names.len() > 1).then(|| names[self.journal.home(&self.base, node).1].clone());
-        Degree { id: id.to_string(), node_type, degree }
+        Node { id: id.to_string(), node_type }
     }
 }
 

@@ -6,6 +6,7 @@
 //! fold forgets them.
 
 mod base;
+mod components;
 mod event;
 mod folder;
 mod journal;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use self::base::Base;
+use self::components::Components;
 use self::event::Event;
 use self::live::{Admitted, Live};
 use self::source::{Arrival, Batch, Source};
@@ -72,6 +74,16 @@ pub struct Follow {
     pub keep: usize,
     /// With `zero`, a graph may have features: new nodes and edges get zeros
     pub missing: Missing,
+    /// What else to keep current
+    pub view: Option<View>,
+}
+
+/// Something of the whole graph that is kept current on request.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum View {
+    /// Each node's weak component. It holds the whole graph in memory
+    Components,
 }
 
 impl Runner {
@@ -86,7 +98,7 @@ impl Runner {
         let mut emit = |event: &Event| {
             print(&(serde_json::to_string(event).expect("an event is plain data") + "\n"))
         };
-        let (placement, seat) = self.place(config)?;
+        let (placement, mut seat) = self.place(config)?;
         if let Placement::Member { .. } = placement {
             return Err(Error::invalid(
                 "`follow` runs on one machine",
@@ -99,6 +111,11 @@ impl Runner {
         let staging = empty_fold.begin(config, seat)?;
         let graph = Graph::open(&follow.dir)?.interrupt_on(&self.interrupt);
         follow.require_followable(&graph)?;
+        let limit = seat.memory;
+        if follow.view.is_some() {
+            Components::require_room_for(graph.manifest(), limit)?;
+            seat.memory = components::others_share(limit);
+        }
         Prepared::new(&empty_fold, config, Pipes::NONE, seat, &self.cancel())?;
         graph.verify_checksums()?;
 
@@ -107,7 +124,11 @@ impl Runner {
         let mut source = Source::open(follow, graph.manifest(), room)?;
         let base =
             Base::new(graph, &spill_folder(config, &follow.dir)?, (budget / INDEX_SHARE) as u64)?;
-        let live = Some(Live::new(base, follow.top.into(), None)?);
+        let live = Live::new(base, follow.top.into(), None)?;
+        let workers = config.workers.unwrap_or(seat.cores);
+        let load = |View::Components| Components::new(&live, workers, limit, &self.cancel());
+        let (components, members) = follow.view.map(load).transpose()?.unzip();
+        let live = Some(live);
         // An interruption ends the following, and must let its last fold finish.
         let runner = Runner {
             program: self.program.clone(),
@@ -115,9 +136,18 @@ impl Runner {
             host_bytes: self.host_bytes,
             ..Runner::embedded()
         };
-        let mut follower =
-            Follower { follow, config, seat, runner, staging, live, waiting: None, room };
-        emit(&follower.live().overview())?;
+        let mut follower = Follower {
+            follow,
+            config,
+            seat,
+            runner,
+            staging,
+            live,
+            components,
+            waiting: None,
+            room,
+        };
+        emit(&Event { components: members.unwrap_or_default(), ..follower.live().overview() })?;
 
         let ending = loop {
             let due =
@@ -134,11 +164,12 @@ impl Runner {
             if !follower.has_room_for(&batch) {
                 follower.fold()?.iter().try_for_each(&mut emit)?;
             }
-            let admitted = match follower.live().admit(&batch) {
+            let first_new = follower.live().num_nodes();
+            let admitted = match follower.admit(&batch) {
                 Ok(admitted) => admitted,
                 Err(error) => break Err(error),
             };
-            if let Err(error) = emit(&follower.apply(batch, admitted)?) {
+            if let Err(error) = emit(&follower.apply(batch, admitted, first_new)?) {
                 break Err(error);
             }
             if follower.is_full() {
@@ -193,6 +224,7 @@ struct Follower<'a> {
     staging: Vec<Staging>,
     /// Absent during a fold, which has the whole budget.
     live: Option<Live>,
+    components: Option<Components>,
     waiting: Option<Waiting>,
     /// What the batches that wait may take.
     room: usize,
@@ -211,13 +243,24 @@ impl Follower<'_> {
         self.live.as_mut().expect("a fold that fails ends the following")
     }
 
-    fn apply(&mut self, batch: Batch, admitted: Admitted) -> Result<Event> {
+    fn admit(&mut self, batch: &Batch) -> Result<Admitted> {
+        let additions = batch.changes.iter().filter(|change| change.added.is_some()).count();
+        self.components.iter().try_for_each(|view| view.require_room(additions as u64))?;
+        self.live().admit(batch)
+    }
+
+    /// The batch's new nodes have the numbers from `first_new` on.
+    fn apply(&mut self, batch: Batch, admitted: Admitted, first_new: u64) -> Result<Event> {
         let first = || Waiting { since: Instant::now(), changes: 0, bytes: 0, last_file: None };
         let waiting = self.waiting.get_or_insert_with(first);
         waiting.changes += batch.changes.len();
         waiting.bytes += batch.bytes;
         waiting.last_file.clone_from(&batch.file);
-        self.live().apply(batch, admitted)
+        let mut event = self.live().apply(batch, admitted)?;
+        if let Some((view, live)) = self.components.as_mut().zip(self.live.as_ref()) {
+            event.components = view.settle(live, first_new)?;
+        }
+        Ok(event)
     }
 
     fn has_room_for(&self, batch: &Batch) -> bool {

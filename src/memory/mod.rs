@@ -7,6 +7,7 @@
 
 mod budget;
 mod page;
+mod paged;
 mod pages;
 mod records;
 mod sorter;
@@ -18,6 +19,7 @@ pub use budget::{
     least_limit, peak_resident_bytes, release_freed_memory, usable_share,
 };
 pub use page::{Filler, PAGE_BYTES, Page, Pool};
+pub use paged::{Allowance, Paged};
 pub use pages::Pages;
 pub use records::{Record, Records};
 pub use sorter::{Sorted, Sorter};

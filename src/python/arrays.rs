@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -78,7 +78,11 @@ pub fn frame(name: PathBuf, table: &Bound<PyAny>) -> PyResult<Frame> {
     let mut batches = Vec::new();
     while let Some(batch) = python.detach(|| reader.next()) {
         python.check_signals()?;
-        batches.push(batch.map_err(|error| refuse(&error))?);
+        batches.push(batch.map_err(|error| match error.to_string() {
+            // A producer in Python has had the signal, and Arrow passes on only its text.
+            cause if cause.contains("KeyboardInterrupt") => PyKeyboardInterrupt::new_err(()),
+            cause => refuse(&cause),
+        })?);
     }
     Ok(Frame { schema: reader.schema(), batches, name })
 }

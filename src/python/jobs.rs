@@ -35,7 +35,7 @@ pub fn schemas() -> String {
 /// What has happened since the caller last looked.
 #[derive(Default)]
 struct News {
-    latest: Mutex<Option<(Stage, f64)>>,
+    latest: Mutex<Option<(String, f64)>>,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -45,7 +45,11 @@ fn lock<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Progress for News {
     fn advance(&self, stage: Stage, fraction: f64) {
-        *lock(&self.latest) = Some((stage, fraction));
+        *lock(&self.latest) = Some((stage.to_string(), fraction));
+    }
+
+    fn round(&self, round: u64) {
+        *lock(&self.latest) = Some((format!("round {round}"), 0.0));
     }
 
     fn warn(&self, message: &str) {
@@ -171,9 +175,6 @@ impl Engine {
     fn look_up(&self, python: Python) -> PyResult<()> {
         python.check_signals()?;
         let latest = lock(&self.news.latest).take();
-        let report = |(stage, fraction): (Stage, f64)| {
-            self.report.call1(python, (stage.to_string(), fraction))
-        };
-        latest.map(report).transpose().map(drop)
+        latest.map(|news| self.report.call1(python, news)).transpose().map(drop)
     }
 }

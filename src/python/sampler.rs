@@ -31,7 +31,7 @@ pub struct How {
 fn links((edge_type, src, dst, times): Links) -> impl Iterator<Item = Link> {
     let times = times.0.into_iter().chain(std::iter::repeat(i64::MIN));
     let ends = src.numbers().into_iter().zip(dst.numbers());
-    ends.zip(times).map(move |(ends, since)| Link { edge_type, ends: ends.into(), since })
+    ends.zip(times).map(move |(ends, time)| Link { edge_type, ends: ends.into(), time })
 }
 
 #[pymethods]
@@ -41,7 +41,7 @@ impl Sampler {
         &self,
         python: Python<'py>,
         seeds: Vec<(usize, Integers, Integers)>,
-        barred: Option<Links>,
+        barred: Vec<Links>,
         stream: [u64; 3],
         how: How,
     ) -> PyResult<(Vec<Nodes<'py>>, Vec<Edges<'py>>)> {

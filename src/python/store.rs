@@ -38,6 +38,11 @@ impl Store {
         Ok(Store { graph: Graph::staged(folder, manifest), numbers, reader: Mutex::default() })
     }
 
+    /// Whether another thread is looking something up. A child that is forked meanwhile needs its own.
+    fn is_busy(&self) -> bool {
+        self.reader.try_lock().is_err()
+    }
+
     /// The ids of some nodes: an array of integers, or a list of strings.
     fn ids<'py>(&self, python: Python<'py>, numbers: Integers) -> PyResult<Bound<'py, PyAny>> {
         let numbers = numbers.numbers();

@@ -92,6 +92,13 @@ pub struct Outbox<'a, T: ?Sized> {
     values: PhantomData<T>,
 }
 
+impl<'a, T: ?Sized> Outbox<'a, T> {
+    /// For what a worker does by itself between sends, such as a sort.
+    pub fn runtime(&self) -> &Runtime<'a> {
+        &self.port.runtime
+    }
+}
+
 impl<T: Pod> Outbox<'_, T> {
     #[inline]
     pub fn push(&mut self, lane: usize, value: T) -> Result<()> {

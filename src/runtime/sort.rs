@@ -97,16 +97,16 @@ impl<'a> Runtime<'a> {
     }
 
     /// Runs `send`, which is told the lane for each key, and returns what came here in
-    /// [pieces](Runtime::sort_pieces). Where there is about a row of `width` words for each of the
-    /// `owners`' numbers, those need no further splitting.
+    /// [pieces](Runtime::sort_pieces). Where there are about `rows_each` of `width` words for each of
+    /// the `owners`' numbers, those need no further splitting.
     pub fn route_in_pieces<T: ?Sized>(
         &mut self,
         owners: &Shares,
-        width: usize,
+        (rows_each, width): (u64, usize),
         send: impl FnOnce(&mut Outbox<T>, &Lanes) -> Result<()>,
     ) -> Result<Vec<Spool<T>>> {
         let own = (
-            self.piece_rows(width) as u64,
+            (self.piece_rows(width) as u64 / rows_each.max(1)).max(1),
             (self.budget.open_pages / 2 / self.count).max(1) as u64,
         );
         let (piece_rows, most) = self.fold(own, |a, b| (a.0.min(b.0), a.1.min(b.1)))?;

@@ -3,7 +3,7 @@
 //! Nearly every read misses the cache. So a hop first draws all of its positions, then reads them,
 //! and then numbers the neighbours, and each of those loops fetches ahead.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::index::Index;
@@ -31,8 +31,8 @@ struct Growth<'a> {
     is_disjoint: bool,
     /// Each root's, if the index has any.
     times: Vec<i64>,
-    /// From which time on the edges of a type, a node and a neighbour are barred; and those nodes.
-    barred: HashMap<(usize, u64, u64), i64>,
+    /// The type, the node, the neighbour and any time of each barred edge; and those nodes.
+    barred: HashSet<(usize, u64, u64, Option<i64>)>,
     barred_nodes: HashSet<u64>,
     members: Members,
     num_edges: usize,
@@ -92,7 +92,7 @@ impl<'a> Growth<'a> {
             how,
             is_disjoint: how.disjoint || index.times.is_some(),
             times: batch.seeds.iter().flat_map(|it| &it.times).copied().collect(),
-            barred: HashMap::new(),
+            barred: HashSet::new(),
             barred_nodes: HashSet::new(),
             members: Members::default(),
             num_edges: 0,
@@ -105,8 +105,8 @@ impl<'a> Growth<'a> {
             let [node, neighbor] = index.ends_of(link)?;
             let reverse = index.edge_types[link.edge_type].reverse;
             for key in [(link.edge_type, node, neighbor), (reverse, neighbor, node)] {
-                let since = growth.barred.entry(key).or_insert(link.since);
-                *since = link.since.min(*since);
+                let time = index.edge_types[key.0].has_own_times.then_some(link.time);
+                growth.barred.insert((key.0, key.1, key.2, time));
                 growth.barred_nodes.insert(key.1);
             }
         }
@@ -161,7 +161,7 @@ impl<'a> Growth<'a> {
                         "lower the batch size or the fanouts; in a job, a larger `--memory` may do",
                     ));
                 }
-                let admit = |position| self.admits(edge_type, number, position);
+                let admit = |position| self.admits(edge_type, number, time, position);
                 urn.draw(edges, fanout, has_barred.then_some(&admit), &mut positions)?;
                 let edge_type = edge_type as u32;
                 picks.extend(positions.iter().map(|&position| Pick {
@@ -175,15 +175,14 @@ impl<'a> Growth<'a> {
         Ok(picks)
     }
 
-    fn admits(&self, edge_type: usize, node: u64, position: u64) -> Result<bool> {
+    /// Whether a `node` may draw the edge at a `position`, for a seed with this `time`.
+    fn admits(&self, edge_type: usize, node: u64, time: i64, position: u64) -> Result<bool> {
         let [neighbor, _] = self.index.entry(position)?;
         let times =
             self.index.times.as_ref().filter(|_| self.index.edge_types[edge_type].has_own_times);
-        match (self.barred.get(&(edge_type, node, neighbor)), times) {
-            (None, _) => Ok(true),
-            (Some(&since), Some(times)) => Ok(times.get::<i64>(position)? < since),
-            (Some(_), None) => Ok(false),
-        }
+        let own = times.map(|times| times.get::<i64>(position)).transpose()?;
+        Ok(own.is_some_and(|own| own < time)
+            || !self.barred.contains(&(edge_type, node, neighbor, own)))
     }
 
     /// Adds some edges, and their neighbours that are new.

@@ -82,8 +82,12 @@ impl Index {
         room: u64,
     ) -> Result<Index> {
         let files = folder.read_dir().into_iter().flatten().flatten();
-        let bytes = files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum();
-        let access = if bytes > room { Access::Read } else { Access::mapping(bytes) };
+        let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum();
+        let access = if bytes > room {
+            Access::Read
+        } else {
+            Access::mapping(bytes + manifest.all_files().map(|(_, file)| file.bytes).sum::<u64>())
+        };
         let open = |name: &str, dtype| Ok(Column::open(folder.join(name), dtype, &[], access)?.0);
         let open_if = |is_there: bool, name, dtype| is_there.then(|| open(name, dtype)).transpose();
         let layout = Layout::new(manifest, options);

@@ -72,8 +72,9 @@ pub struct Link {
     pub edge_type: usize,
     /// The numbers of the source and of the target.
     pub ends: [u64; 2],
-    /// Where edges have times, only those from this one on are barred, so that the past stays.
-    pub since: i64,
+    /// Where edges have times, only those of this one are barred, and only for seeds that have it too.
+    /// To a later seed they are the past.
+    pub time: i64,
 }
 
 /// A sampled subgraph.

@@ -28,6 +28,7 @@ mod sharded;
 mod table;
 mod tiles;
 mod unite;
+mod whole;
 mod workspace;
 
 use std::path::Path;

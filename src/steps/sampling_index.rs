@@ -53,11 +53,10 @@ impl Indexing<'_> {
         let mut edges = self.reader(worker)?;
         let has_order = graph.order == options.direction || graph.graph.is_in_number_order();
         if options.time.is_none() && has_order {
-            // Pieces are sized for one row to a node, so a node's rows count as one wide one.
             let degree = graph.manifest.num_edges / graph.manifest.num_nodes.max(1) + 1;
             let pieces = worker.runtime.route_in_pieces(
                 &graph.nodes,
-                (width + 4) * degree as usize,
+                (degree, width),
                 |outbox, lanes| {
                     edges.for_each(|[node, _], row| outbox.push_row(lanes.of(node), &row[1..]))
                 },

@@ -15,7 +15,10 @@ const FILE_ROWS: u64 = 1 << 20;
 pub struct ResultTable<'s> {
     graph: &'s Sharded<'s>,
     columns: Vec<(&'static str, ColumnType)>,
+    file_rows: u64,
     cells: u64,
+    /// How many of those are no node.
+    plain_cells: u64,
     /// Records of a value and its cell; and pairs of a node and its cell.
     values: SpoolWriter<Record<u64>>,
     nodes: SpoolWriter<[u64; 2]>,
@@ -25,7 +28,20 @@ impl<'s> ResultTable<'s> {
     pub fn new(runtime: &Runtime, graph: &'s Sharded) -> ResultTable<'s> {
         let values = runtime.writer();
         let nodes = runtime.writer();
-        ResultTable { graph, columns: Vec::new(), cells: 0, values, nodes }
+        ResultTable {
+            graph,
+            columns: Vec::new(),
+            file_rows: FILE_ROWS,
+            cells: 0,
+            plain_cells: 0,
+            values,
+            nodes,
+        }
+    }
+
+    /// Cuts a table of about so many `rows` into smaller files, so that more workers write it.
+    pub fn spread(self, rows: u64) -> Self {
+        ResultTable { file_rows: (rows / 16).clamp(FILE_ROWS / 8, FILE_ROWS), ..self }
     }
 
     /// Adds a column, if it has a type.
@@ -57,6 +73,7 @@ impl<'s> ResultTable<'s> {
     /// Adds a cell: an id's stored form, or a text.
     pub fn bytes(&mut self, value: &[u8]) -> Result<()> {
         self.cells += 1;
+        self.plain_cells += 1;
         self.values.push_record(value, self.cells - 1)
     }
 
@@ -94,7 +111,20 @@ impl<'s> ResultTable<'s> {
         let cells = worker.runtime.enumerate(self.cells)?;
         let first = cells.ours.start;
         let total = cells.total();
-        let file_cells = FILE_ROWS * self.columns.len() as u64;
+        let file_cells = self.file_rows * self.columns.len() as u64;
+        let has_nodes = worker.runtime.fold(self.cells > self.plain_cells, |a, b| a || b)?;
+        if !has_nodes {
+            let mut cell = first;
+            let in_order = worker.runtime.route(|outbox| {
+                self.values.finish()?.for_each_record(|value, _| {
+                    cell += 1;
+                    outbox.push_record(((cell - 1) / file_cells % workers) as usize, value, ())
+                })
+            })?;
+            return self.store(worker, space, total, |push| {
+                in_order.for_each_record(|value, ()| push(value))
+            });
+        }
         let nodes = worker.runtime.route(|outbox| {
             self.nodes
                 .finish()?
@@ -118,21 +148,37 @@ impl<'s> ResultTable<'s> {
         })?;
         drop(nodes);
 
-        let files = 0..total.div_ceil(file_cells).max(1);
+        let sorted = worker.runtime.sort_records(cells)?;
+        self.store(worker, space, total, |push| {
+            sorted.for_each(|key, ()| push(&key[size_of::<u64>()..]))
+        })
+    }
+
+    /// Writes this worker's files of a table of so many `cells`, which `feed` gives in order.
+    fn store(
+        &self,
+        worker: &Worker,
+        space: &mut Workspace,
+        cells: u64,
+        feed: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let file_cells = self.file_rows * self.columns.len() as u64;
+        let files = 0..cells.div_ceil(file_cells).max(1);
         let paths: Vec<_> =
             files.map(|file| space.result_file(&format!("rows-{file:05}.parquet"))).collect();
-        let create =
-            |file: u64| TableWriter::create(worker.files(), &paths[file as usize], &self.columns);
-        let mut open = (total == 0 && worker.runtime.index == 0).then(|| create(0)).transpose()?;
-        worker.runtime.sort_records(cells)?.for_each(|key, ()| {
-            let (cell, value) = key.split_first_chunk().expect("a key starts with its cell");
-            let cell = u64::from_be_bytes(*cell);
-            if cell.is_multiple_of(file_cells) {
-                open.replace(create(cell / file_cells)?)
+        let ours = paths.iter().skip(worker.runtime.index).step_by(worker.runtime.count);
+        let mut ours = ours.map(|path| TableWriter::create(worker.files(), path, &self.columns));
+        let mut open = ours.next().transpose()?;
+        let mut left = file_cells;
+        feed(&mut |value| {
+            if left == 0 {
+                std::mem::replace(&mut open, ours.next().transpose()?)
                     .map_or(Ok(()), TableWriter::finish_file)?;
+                left = file_cells;
             }
-            graph.cancel.check()?;
-            open.as_mut().expect("a file's first cell opens it").push(value)
+            left -= 1;
+            self.graph.cancel.check()?;
+            open.as_mut().expect("each cell has a file").push(value)
         })?;
         open.map_or(Ok(()), TableWriter::finish_file)
     }

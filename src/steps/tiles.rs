@@ -14,7 +14,7 @@ use super::{Sharded, Worker};
 use crate::graph::Direction;
 use crate::memory::{Spool, Wide};
 use crate::runtime::{Runtime, WideRow};
-use crate::sparse::{Coo, Tensor};
+use crate::sparse::{BinaryOp, Coo, Reduce, Reducer, Tensor};
 use crate::store::Edge;
 use crate::{Result, hooks};
 
@@ -213,6 +213,28 @@ impl Tile {
 
     pub fn len(&self) -> usize {
         (self.nodes.end - self.nodes.start) as usize
+    }
+
+    /// What each of its nodes gathers of the rows that `arrived`, each times its edge's value if they have any.
+    pub fn reduce<T: Real>(
+        &self,
+        worker: &Worker,
+        arrived: Spool<u8>,
+        len: usize,
+        rule: Reduce,
+    ) -> Result<Vec<T>> {
+        let mut reducer = Reducer::new(rule, self.len() * len, &worker.operators())?;
+        self.for_each_batch::<T>(worker, arrived, len, |batch| {
+            let weights =
+                Vec::from_iter(batch.values.iter().map(|&bits| T::nearest(f64::from_bits(bits))));
+            let weights = Tensor::new([weights.len(), 1], weights)?;
+            let message = match batch.values {
+                [] => BinaryOp::CopyLhs(&batch.neighbors),
+                _ => BinaryOp::Mul(&batch.neighbors, &weights),
+            };
+            Ok(reducer.add(&batch.entries, message)?)
+        })?;
+        Ok(reducer.finish()?)
     }
 
     /// Visits its edges, given the rows of `len` values that `arrived` for it.

@@ -151,6 +151,11 @@ impl Workspace {
         worker.on_first_worker(|| fs::create_dir_all(&folder).cannot("create", &folder))
     }
 
+    /// The `name` of the running step.
+    pub fn result_name(&self) -> &str {
+        self.result.as_deref().and_then(|it| it.split_once('/')).unwrap_or_default().1
+    }
+
     pub fn result_folder(&self) -> PathBuf {
         self.staged.join(self.result.as_deref().unwrap_or_default())
     }

@@ -80,7 +80,7 @@ impl Graph {
     }
 
     /// Visits every edge once, part by part.
-    pub(super) fn for_each_edge(&self, mut visit: impl FnMut(Edge) -> Result<()>) -> Result<()> {
+    pub(crate) fn for_each_edge(&self, mut visit: impl FnMut(Edge) -> Result<()>) -> Result<()> {
         self.manifest
             .parts
             .iter()

@@ -19,9 +19,10 @@ use crate::cluster::CancelToken;
 use crate::device::{Cpu, Device};
 use crate::formats::Room;
 use crate::hooks::fault_point;
+use crate::memory::Spool;
 use crate::memory::peak_resident_bytes;
 use crate::plan::{Export, Plan};
-use crate::runtime::Runtime;
+use crate::runtime::{Outbox, Runtime};
 use crate::store::{Files, Graph, Staging};
 use std::path::Path;
 
@@ -66,6 +67,8 @@ pub struct Worker<'a, P = Plan> {
     /// Each stage that has run, in the order that they ended.
     pub stages: Vec<Lap>,
     pub resumed: Vec<Stage>,
+    /// Those of the running step, if it goes in rounds.
+    pub rounds: Option<u64>,
 }
 
 /// How a stage went on one worker.
@@ -74,6 +77,7 @@ pub struct Lap {
     pub stage: Stage,
     /// Which step, if it is one.
     pub step: Option<String>,
+    pub rounds: Option<u64>,
     /// Without those of any stage that ran within it.
     pub seconds: f64,
     pub share: u64,
@@ -85,6 +89,10 @@ pub struct Lap {
 pub struct Meter<'a>(Option<&'a dyn Progress>, Stage);
 
 impl Meter<'_> {
+    fn show_round(self, round: u64) {
+        self.0.inspect(|progress| progress.round(round));
+    }
+
     pub fn show(self, done: u64, total: u64) {
         if let Meter(Some(progress), stage) = self {
             progress.advance(stage, (done as f64 / total.max(1) as f64).min(1.0));
@@ -108,6 +116,7 @@ impl<'a, P> Worker<'a, P> {
             checkpoint,
             stages: Vec::new(),
             resumed: Vec::new(),
+            rounds: None,
         }
     }
 
@@ -146,6 +155,7 @@ impl<'a, P> Worker<'a, P> {
         self.stages.push(Lap {
             stage,
             step: None,
+            rounds: None,
             seconds,
             share,
             peak_memory_bytes: peak_resident_bytes(),
@@ -173,7 +183,30 @@ impl<'a, P> Worker<'a, P> {
             Ok((result, worker.runtime.bytes_sent() - sent))
         })?;
         self.stages[earlier].step = Some(op.into());
+        self.stages[earlier].rounds = self.rounds.take();
         Ok(result)
+    }
+
+    /// Counts a round of the running step, and shows it.
+    pub fn begin_round(&mut self) {
+        let round = self.rounds.unwrap_or(0) + 1;
+        self.rounds = Some(round);
+        self.meter(Stage::Step).show_round(round);
+    }
+
+    /// Does the same for each round of [`Runtime::iterate`].
+    pub fn iterate<T: ?Sized>(
+        &mut self,
+        mut round: impl FnMut(Spool<T>, &mut Outbox<T>) -> Result<()>,
+    ) -> Result<()> {
+        let meter = self.meter(Stage::Step);
+        let rounds = self.rounds.get_or_insert(0);
+        let counted = |arrived, outbox: &mut Outbox<T>| {
+            *rounds += 1;
+            meter.show_round(*rounds);
+            round(arrived, outbox)
+        };
+        self.runtime.iterate(counted).map(drop)
     }
 
     /// Has the first worker do something to the shared files, and the others wait for that.

@@ -43,6 +43,9 @@ pub trait Progress: Send + Sync {
     /// This process's first worker has done this `fraction` of its share of a stage.
     fn advance(&self, _stage: Stage, _fraction: f64) {}
 
+    /// A step that goes in rounds has begun this one, from 1.
+    fn round(&self, _round: u64) {}
+
     /// Something in the input is ambiguous, and was read in the way that the message says.
     fn warn(&self, _message: &str) {}
 }
@@ -111,6 +114,9 @@ pub struct StageRecord {
     /// The `op` of a step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
+    /// How many rounds a step took, if it goes in rounds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<u64>,
     /// The slowest worker's time.
     pub seconds: f64,
     /// How much of it each worker did, in the stage's unit.

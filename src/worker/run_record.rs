@@ -40,6 +40,7 @@ pub fn gather<P>(
     let stage = |at: usize| StageRecord {
         name: worker.stages[at].stage,
         step: worker.stages[at].step.clone(),
+        rounds: worker.stages[at].rounds,
         seconds: all.iter().map(|worker| worker.stages[at].seconds).fold(0.0, f64::max),
         shares: all.iter().map(|worker| worker.stages[at].share).collect(),
         peak_memory_bytes: all

@@ -18,10 +18,22 @@ use crate::{Error, Result};
 impl<P> Worker<'_, P> {
     /// Makes one array of every worker's `values`, in the order of the workers.
     pub fn write_array<T>(&mut self, path: PathBuf, dtype: Dtype, values: Spool<T>) -> Result<()> {
+        self.write_rows(path, dtype, &[], values)
+    }
+
+    /// The same for an array whose rows have this `shape`.
+    pub fn write_rows<T>(
+        &mut self,
+        path: PathBuf,
+        dtype: Dtype,
+        shape: &[u64],
+        values: Spool<T>,
+    ) -> Result<()> {
         let bytes = self.runtime.enumerate(values.bytes())?;
         let total = bytes.total();
         if self.runtime.index == 0 {
-            let header = npy_header(dtype, &[total / dtype.bytes() as u64]);
+            let rows = total / dtype.bytes() as u64 / shape.iter().product::<u64>();
+            let header = npy_header(dtype, &[&[rows], shape].concat());
             self.files().write_header(path.clone(), &header, total)?;
         }
         let mut file = self.files().at(path, HEADER_BYTES as u64 + bytes.ours.start);

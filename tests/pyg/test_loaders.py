@@ -166,7 +166,7 @@ def test_the_edges_of_a_mask_see_only_their_past(shop):
     for batch in LinkNeighborLoader(shop, [-1], (BUYS, "test_mask"), **options):
         users, items = batch["user"], batch["item"]
         assert items.dst_neg_index.shape == (len(users.src_index), 3)
-        assert (items.batch[items.dst_neg_index].T == users.batch[users.src_index]).all()
+        assert (users.batch[users.src_index] == items.batch[items.dst_neg_index].T).all()
         assert (batch[BUYS].t <= users.seed_time[items.batch[batch[BUYS].edge_index[1]]]).all()
         ends = users.n_id[users.src_index], items.n_id[items.dst_pos_index], users.seed_time + 1
         seen.update(map(tuple, torch.stack(ends).T.tolist()))
@@ -231,3 +231,34 @@ def test_a_mistake_is_named(shop, options, words):
 def test_an_example_reaches_its_accuracy(name, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(graphmill.__file__).parent.parent))
     subprocess.run([sys.executable, ROOT / f"examples/{name}.py"], check=True, timeout=300)
+
+
+def test_a_pairs_past_stays_and_its_present_is_hidden_whatever_the_batch(tmp_path):
+    edges = pd.DataFrame({"src": 0, "dst": 1, "t": [1, 2, 3, 4]})
+    graph = graphmill.build(edges, tmp_path / "g", features="t", duplicates="keep")
+    listed = {
+        "edge_label_index": graph.edge_index(),
+        "edge_label_time": edges.t,
+        "hide_targets": True,
+    }
+    for options in {}, {"edge_label_time": "t"}, {"hide_targets": True}, listed:
+        [batch] = LinkNeighborLoader(graph, [-1], time_attr="t", batch_size=4, **options)
+        seen = zip(batch.batch[batch.edge_index[1]].tolist(), batch.t.tolist(), strict=True)
+        assert sorted(seen) == [(root, t) for root in range(4) for t in range(1, root + 1)]
+    with pytest.raises(ValueError, match="plain integers"):
+        NeighborLoader(graph, [1], [0], pd.to_datetime(["2026-01-01"]), time_attr="t")
+
+
+def test_reverses_of_the_users_own_get_a_warning_and_can_be_hidden(tmp_path):
+    edges = pd.DataFrame({"src": [0] * 299 + [1], "dst": range(300)})
+    back = ("item", "bought_by", "user")
+    tables = {BUYS: edges, back: edges.rename(columns={"src": "dst", "dst": "src"})}
+    graph = graphmill.build(tables, tmp_path / "g", masks={"edges": "buys", "train": 0.5})
+    with pytest.warns(UserWarning, match="has no train_mask"):
+        NeighborLoader(graph, [1], "user", edge_mask="train_mask")
+    with pytest.warns(UserWarning, match="hide_targets="):
+        LinkNeighborLoader(graph, [1], BUYS, hide_targets=True)
+    options = {"hide_targets": [back], "neg_sampling": "triplet", "true_negatives": True}
+    [batch] = LinkNeighborLoader(graph, [-1], BUYS, batch_size=300, **options)
+    assert batch.num_edges == 0
+    assert set(batch["item"].n_id[batch["item"].dst_neg_index[:299]].tolist()) == {299}

@@ -108,6 +108,8 @@ def test_a_job_may_be_a_dict_or_a_file_and_its_steps_take_frames(tmp_path):
         ({"src": "nope"}, "nope"),
         ({"partz": 2}, "did you mean `parts`"),
         ({"parts": "two"}, 'parts = "two"'),
+        ({"nodes": pd.DataFrame({"a": [1], "b": [2]})}, "`id"),
+        ({"nodes": {"paths": pd.DataFrame([[1, 2]]), "id": 1}}, "named by numbers"),
         ({"processes": 2}, "one process"),
         ({"memory": "1MiB"}, "MiB"),
         ({"step": {"op": "degres"}}, "degrees"),

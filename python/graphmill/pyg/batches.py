@@ -1,6 +1,7 @@
 """Samples from some seeds, and makes PyTorch Geometric's batch of that."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -67,6 +68,8 @@ class Batches:
             "weights": "weight" if weights == "edge_weight" and weights not in stored else weights,
             "mask": options.pop("edge_mask", None),
         }
+        if self._index["mask"] is not None:
+            warn_of_unmasked(self.graph, self._index["mask"])
         self._sampler: _native.Sampler | None = self.open(self._index, self.features)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,7 +79,7 @@ class Batches:
         return self.graph._sampler(index | {"folder": self._folder}, features, **self._config)
 
     def sample(
-        self, seeds: Seeds, stream: tuple[int, int, int], barred: Any = None
+        self, seeds: Seeds, stream: tuple[int, int, int], barred: Sequence[Any] = ()
     ) -> Data | HeteroData:
         self._sampler = self._sampler or self.open(self._index, self.features)
         nodes, edges = self._sampler.sample(seeds, barred, stream, self.draw)
@@ -94,7 +97,7 @@ class Batches:
             for name, rows in features:
                 naming.put(store, "node", name, rows)
         if self.mirrors:
-            edges = [mirrored(edges, naming.edge_types, place) for place in range(len(edges))]
+            edges = [mirrored(edges, naming, place) for place in range(len(edges))]
         for key, (numbers, ends, counts, features) in zip(naming.edge_types, edges, strict=True):
             store = naming.store(data, key)
             store["edge_index"] = torch.from_numpy(ends)
@@ -136,30 +139,60 @@ def edge_place(graph: Graph, key: Any) -> int:
     return graph._edge_place(tuple(key.split(":")) if isinstance(key, str) else key)  # type: ignore[arg-type]
 
 
-def as_times(times: Any, count: int, name: str) -> NDArray[np.int64]:
-    """Integers as they are, and dates in microseconds since 1970 UTC, as features have them."""
+def warn_of_unmasked(graph: Graph, mask: str) -> None:
+    """A type that goes the other way without the mask may well have the held-out edges."""
+    masked = [key for at, key in enumerate(graph.edge_types) if mask in graph._features("edge", at)]
+    for key in set(graph.edge_types) - set(masked):
+        if any((key[2], key[0]) == (it[0], it[2]) and twin(graph, it) is None for it in masked):
+            advice = "if they are the reverses, build with undirected=True in their place"
+            warnings.warn(
+                f"{key} has no {mask}, so all its edges are sampled: {advice}", stacklevel=4
+            )
+
+
+def twin(graph: Graph, key: Any) -> int | None:
+    """The place of the type that has the reverses of another's edges, if there is one."""
+    if key is None or key[0] == key[2]:
+        return graph._edge_place(key)
+    relation = key[1].removeprefix("rev_") if key[1].startswith("rev_") else f"rev_{key[1]}"
+    back = key[2], relation, key[0]
+    return graph.edge_types.index(back) if back in graph.edge_types else None
+
+
+def as_mask(values: NDArray[Any], name: str) -> NDArray[np.bool_]:
+    if not np.isin(values, (0, 1)).all():
+        raise ValueError(f"{name} is no mask: it has other values than 0 and 1")
+    return np.asarray(values.ravel() != 0)
+
+
+def as_times(batches: Batches, times: Any, count: int, name: str) -> NDArray[np.int64]:
+    """In the unit of the graph's feature. If that holds dates, it is microseconds since 1970 UTC."""
     if getattr(getattr(times, "dtype", None), "tz", None) is not None:
         times = times.to_numpy("datetime64[us]")
     values = as_array(times)
-    if values.dtype.kind == "M":
-        values = values.astype("datetime64[us]").view(np.int64)
-    if values.shape != (count,) or (count and values.dtype.kind not in "iu"):
+    features = batches.graph.manifest["features"]
+    has_dates = any(it["name"] == batches.time and "time" in it for it in features)
+    if values.dtype.kind == "M" and not has_dates:
+        raise ValueError(f"{name} has dates, and {batches.time} plain integers: give it those too")
+    if values.dtype.kind == "M" and np.isnat(values).any():
+        raise ValueError(f"{name} has a missing date")
+    if values.shape != (count,) or (count and values.dtype.kind not in "iuM"):
         raise ValueError(
             f"expected {count} integers or dates in {name}, not {values.shape} of {values.dtype}"
+        )
+    if values.dtype.kind == "M":
+        return values.astype("datetime64[us]").view(np.int64)
+    if has_dates and count and not 1e13 < abs(np.median(values)) < 1e17:
+        warnings.warn(
+            f"{name} seems not to be in microseconds since 1970, as {batches.time} is", stacklevel=4
         )
     return values.astype(np.int64)
 
 
-def mirrored(edges: list[Any], types: list[Any], place: int) -> Any:
+def mirrored(edges: list[Any], naming: Naming, place: int) -> Any:
     """The sampled edges of one type, with the reverses of those that mirror it, once for each pair."""
-    key = types[place]
-    if key is None or key[0] == key[2]:
-        back = place
-    else:
-        relation = key[1].removeprefix("rev_") if key[1].startswith("rev_") else f"rev_{key[1]}"
-        if (key[2], relation, key[0]) not in types:
-            return edges[place]
-        back = types.index((key[2], relation, key[0]))
+    if (back := twin(naming.graph, naming.edge_types[place])) is None:
+        return edges[place]
     (numbers, ends, _, features), (more, other_ends, _, other) = edges[place], edges[back]
     both = np.concatenate([ends, other_ends[::-1]], axis=1)
     _, kept = np.unique(both[::-1], axis=1, return_index=True)

@@ -1,7 +1,8 @@
 """Batches of edges to predict."""
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch_geometric.sampler import NegativeSampling
 from ..graph import Graph
 from ..nodes import as_array
 from ..part import Array
-from .batches import Batches, Fanouts, Seeds, as_times, edge_place
+from .batches import Batches, Fanouts, Seeds, as_mask, as_times, edge_place, twin
 from .negatives import Negatives
 from .schedule import Loader, Order
 
@@ -42,7 +43,7 @@ class LinkNeighborLoader(Loader):
         transform: Callable[[Any], Any] | None = None,
         *,
         true_negatives: bool = False,
-        hide_targets: bool = False,
+        hide_targets: bool | Sequence[Any] = False,
         **options: Any,
     ) -> None:
         options |= {"replace": replace, "subgraph_type": subgraph_type, "disjoint": disjoint}
@@ -62,7 +63,7 @@ def stored_edges(graph: Graph, place: int, mask: str | None, names: list[str]) -
     pieces = []
     for part in graph.parts:
         of_type = graph._of_part(part, "edge_types") == place if len(graph.edge_types) > 1 else ...
-        chosen = ... if mask is None else graph._edge_rows(part, mask, place).ravel() != 0
+        chosen = ... if mask is None else as_mask(graph._edge_rows(part, mask, place), mask)
         columns = [graph._store.within_types(ends[of_type][chosen]) for ends in part.edges()]
         for name in names:
             are_weights = name == "weight" and name not in graph._features("edge", place)
@@ -76,8 +77,24 @@ def stored_edges(graph: Graph, place: int, mask: str | None, names: list[str]) -
     return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
 
+def hidden_types(graph: Graph, place: int, given: Any) -> list[tuple[int, bool]]:
+    """The types in which the targets are hidden, each with whether it goes the other way."""
+    if not given:
+        return []
+    ends = graph._ends(place)
+    if given is True and ends[0] != ends[1] and twin(graph, graph.edge_types[place]) is None:
+        for key in (it for at, it in enumerate(graph.edge_types) if graph._ends(at) == ends[::-1]):
+            warnings.warn(
+                f"if {key} has the targets' reverses, pass hide_targets=[{key}]", stacklevel=4
+            )
+    others = [] if given is True else [edge_place(graph, key) for key in given]
+    if any(graph._ends(at) not in (ends, ends[::-1]) for at in others):
+        raise ValueError("expected hide_targets to list edge types between the targets' node types")
+    return [(at, graph._ends(at) != ends) for at in (place, *others)]
+
+
 class SeedEdges:
-    def __init__(self, batches: Batches, given: Any, labels: Any, times: Any, hides: bool) -> None:
+    def __init__(self, batches: Batches, given: Any, labels: Any, times: Any, hides: Any) -> None:
         graph = batches.graph
         key = None
         if isinstance(given, tuple | list) and len(given) == 3 and isinstance(given[0], str):
@@ -85,8 +102,11 @@ class SeedEdges:
         elif isinstance(given, tuple | list) and len(given) == 2 and names_type(given[0]):
             key, given = given
         self.place = edge_place(graph, key)
-        if given is None or isinstance(given, str):
-            is_timed = times is None and batches.time in graph._features("edge", self.place)
+        self.is_listed = not (given is None or isinstance(given, str))
+        is_timed = False
+        if not self.is_listed:
+            is_own = times is None or (isinstance(times, str) and times == batches.time)
+            is_timed = is_own and batches.time in graph._features("edge", self.place)
             names = [
                 it for it in (labels, batches.time if is_timed else times) if isinstance(it, str)
             ]
@@ -106,11 +126,14 @@ class SeedEdges:
             raise ValueError(
                 "expected both time_attr and edge_label_time, unless stored edges have that feature"
             )
-        self.times = None if times is None else as_times(times, len(self), "edge_label_time")
+        self.times = (
+            None if times is None else as_times(batches, times, len(self), "edge_label_time")
+        )
         self.labels = None if labels is None else as_array(labels)
         if self.labels is not None and self.labels.shape[:1] != (len(self),):
             raise ValueError(f"expected {len(self)} rows in edge_label; a name needs stored edges")
-        self.batches, self.hides = batches, hides
+        self.batches, self.lag = batches, int(is_timed)
+        self.hidden = hidden_types(graph, self.place, hides)
         self.negatives: Negatives | None = None
 
     def oppose(self, how: Any, avoids_edges: bool) -> None:
@@ -118,7 +141,8 @@ class SeedEdges:
         if self.labels is not None and how.is_triplet():
             raise ValueError("triplets take no edge_label")
         if self.labels is not None and self.labels.min(initial=1) == 0:
-            self.labels = self.labels + 1
+            are_floats = self.labels.dtype.kind == "f"
+            self.labels = (self.labels if are_floats else self.labels.astype(np.int64)) + 1
         self.negatives = Negatives(self.batches, self.place, how, avoids_edges)
 
     def __len__(self) -> int:
@@ -129,7 +153,10 @@ class SeedEdges:
         src, dst = self.pairs[:, order.inputs]
         times = np.zeros(count, np.int64) if self.times is None else self.times[order.inputs]
         labels = None if self.labels is None else self.labels[order.inputs]
-        barred = (self.place, src, dst, times) if self.hides else None
+        barred = [
+            (place, *((dst, src) if is_turned else (src, dst)), times + self.lag)
+            for place, is_turned in self.hidden
+        ]
         are_triplets = self.negatives is not None and self.negatives.keeps_sources
         if self.negatives is not None:
             more = math.ceil(count * self.negatives.amount)

@@ -21,8 +21,18 @@ class Naming:
         self.graph = graph
         self.node_types: list[Any] = list(graph.node_types) or [None]
         self.edge_types: list[Any] = list(graph.edge_types) or [None]
+        stored = graph.manifest.get("features", [])
+        weights = [{"domain": "edge", "name": "weight"}]
+        self._names: dict[tuple[str, str], str] = {}
+        used = {it["name"] for it in stored} | TAKEN
         of_nodes = [] if graph.node_types else graph.nodes().features
-        self._taken = {"node": TAKEN, "edge": TAKEN | {"weight", *of_nodes}}
+        taken = {"node": TAKEN, "edge": TAKEN | {"weight", *of_nodes}}
+        for domain, name in dict.fromkeys((it["domain"], it["name"]) for it in stored + weights):
+            own = name
+            while name in taken[domain] and (own == name or own in used):
+                own = f"{domain}_{own}"
+            used.add(own)
+            self._names[domain, name] = own
 
     def empty(self) -> Data | HeteroData:
         return HeteroData() if self.graph.node_types else Data()
@@ -32,7 +42,7 @@ class Naming:
         return data.stores[0] if key is None else data[key]
 
     def put(self, store: Any, domain: str, name: str, rows: Array) -> None:
-        store[f"{domain}_{name}" if name in self._taken[domain] else name] = as_tensor(name, rows)
+        store[self._names[domain, name]] = as_tensor(name, rows)
 
 
 def as_tensor(name: str, rows: Array) -> torch.Tensor:

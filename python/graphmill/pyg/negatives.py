@@ -1,18 +1,18 @@
 """Draws the pairs that a link predictor should reject."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import Error
 from ..nodes import as_array
 from .batches import Batches
 
 Numbers = NDArray[np.int64]
 
 # How often a pair is drawn anew, if it will not do.
-ATTEMPTS = 200
+ATTEMPTS = 30
 
 
 class Ends:
@@ -36,6 +36,10 @@ class Ends:
             order = np.argsort(times, kind="stable")
             self.numbers, self.times = self.numbers[order], times[order]
         self.sums = np.cumsum(weights[self.numbers], dtype=np.float64)
+
+    def all_until(self, time: int) -> Numbers:
+        numbers = np.arange(self.count) if self.numbers is None else self.numbers
+        return numbers if self.times is None else numbers[self.times <= time]
 
     def draw(self, rng: np.random.Generator, times: Numbers) -> Numbers:
         """One for each of the `times` that exists by then, or else the earliest."""
@@ -76,6 +80,17 @@ class Negatives:
             left = left[self.batches.open({}).has_edges((self.place, src, dst, ()))]
             if not left.size:
                 return pairs
-        raise Error(
-            "nearly every pair is an edge, so no true negative was found\nhelp: leave true_negatives out"
-        )
+        for at in left:
+            pairs[1, at] = self._scan(rng, *pairs[:, at], times[at])
+        return pairs
+
+    def _scan(self, rng: np.random.Generator, source: int, drawn: int, time: int) -> int:
+        """A target for a `source` that has edges to most, by a look at all."""
+        targets = self.targets.all_until(time)
+        edges = (self.place, np.full(len(targets), source), targets, ())
+        free = targets[~self.batches.open({}).has_edges(edges)]
+        if not free.size:
+            warnings.warn(
+                "a node has edges to all targets, so its negatives are edges", stacklevel=2
+            )
+        return int(rng.choice(free)) if free.size else drawn

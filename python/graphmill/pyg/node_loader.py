@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..nodes import as_array
-from .batches import Batches, Fanouts, as_times
+from .batches import Batches, Fanouts, as_mask, as_times
 from .schedule import Loader, Order
 
 
@@ -50,8 +50,9 @@ class SeedNodes:
             node_type, given = given
         nodes = graph.nodes(node_type)
         if given is None or isinstance(given, str):
-            given = nodes._are_present() if given is None else nodes.feature(given).ravel() != 0
+            given = nodes._are_present() if given is None else as_mask(nodes.feature(given), given)
         given = as_array(given)
+        self.is_listed = given.dtype != bool
         if given.dtype == bool and given.shape == (len(nodes),):
             self.numbers = self.inputs = np.flatnonzero(given)
         elif given.ndim == 1 and (given.dtype.kind in "iu" or not given.size):
@@ -73,7 +74,9 @@ class SeedNodes:
             )
         if isinstance(times, str):
             times = nodes.feature(times, self.numbers).ravel()
-        self.times = None if times is None else as_times(times, len(self.numbers), "input_time")
+        self.times = (
+            None if times is None else as_times(batches, times, len(self.numbers), "input_time")
+        )
         self.batches, self.place = batches, nodes._place
 
     def __len__(self) -> int:

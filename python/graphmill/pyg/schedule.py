@@ -1,5 +1,6 @@
 """Which seeds each batch of an epoch has, and the loader that goes through them."""
 
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -79,7 +80,12 @@ class Loader(torch.utils.data.DataLoader):  # type: ignore[misc,unused-ignore]
         # A sampler of the caller's may be a distributed one already.
         ddp = torch.distributed
         shares = sampler is None and ddp.is_available() and ddp.is_initialized()
+        if shares and world_size is None and ddp.get_world_size() > 1 and dataset.is_listed:
+            advice = "pass world_size=1 if each rank has its own, or the number of ranks if not"
+            warnings.warn(f"the seeds are shared out among the ranks: {advice}", stacklevel=3)
         world_size = world_size or (ddp.get_world_size() if shares else 1)
+        if rank is None and world_size > 1 and not shares:
+            raise ValueError("expected a rank with the world_size")
         if rank is None:
             rank = ddp.get_rank() if shares and world_size > 1 else 0
         if batch_size < 1 or not 0 <= rank < world_size or threads < 1:

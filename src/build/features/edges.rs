@@ -120,7 +120,7 @@ impl Requests<'_> {
         let mut row = rows.ours.start;
         let answers = worker.runtime.route_in_pieces(
             &self.writers,
-            WideRow::width(files.width),
+            (1, WideRow::width(files.width)),
             |outbox, lanes| {
                 let mut send = |features: Result<&[u8]>| {
                     row += 1;
@@ -230,7 +230,7 @@ fn ask(
     counts.sort_unstable();
     let firsts = starts(counts.iter().map(|&(_, count)| count));
     let first_at = |position| firsts[counts.partition_point(|&(start, _)| start < position)];
-    let requests = worker.runtime.route_in_pieces(readers, 2, |outbox, lanes| {
+    let requests = worker.runtime.route_in_pieces(readers, (1, 2), |outbox, lanes| {
         pieces.iter().try_for_each(|piece| {
             let mut next = first_at((piece.part, piece.before));
             piece.ids.clone().for_each(|id| {

@@ -22,12 +22,17 @@
 //! # }
 //! ```
 
+mod communities;
+mod components;
+mod cores;
 mod degrees;
 mod disjoint_union;
+mod distances;
 mod find_edges;
 mod hash;
 mod line_graph;
 mod minibatches;
+mod pagerank;
 mod propagate;
 mod relabel;
 mod remove;
@@ -41,7 +46,9 @@ mod subgraph;
 mod tensor;
 mod top_k;
 mod transpose;
+mod triangles;
 mod union;
+mod walks;
 
 use std::path::PathBuf;
 
@@ -129,6 +136,13 @@ steps! {
     "score" => score::Score,
     "hash" => hash::Hash,
     "tensor" => tensor::Tensor,
+    "pagerank" => pagerank::Pagerank,
+    "components" => components::Components,
+    "distances" => distances::Distances,
+    "communities" => communities::Communities,
+    "triangles" => triangles::Triangles,
+    "cores" => cores::Cores,
+    "walks" => walks::Walks,
 }
 
 impl Step {

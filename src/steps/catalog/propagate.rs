@@ -12,7 +12,7 @@ use crate::memory::{Spool, SpoolWriter, Wide};
 use crate::plan::Missing;
 use crate::plan::outline::{Outline, Values};
 use crate::runtime::{Rows, Runtime, WideRow};
-use crate::sparse::{self, BinaryOp, Reducer, Tensor};
+use crate::sparse;
 use crate::steps::degrees::{Degree, degrees};
 use crate::steps::feature::Real;
 use crate::steps::require::{Checked, MAX_HOPS, within};
@@ -213,19 +213,9 @@ impl Hop<'_> {
             Reduce::Max => sparse::Reduce::Max,
             _ => sparse::Reduce::Sum,
         };
-        let mut reducer = Reducer::new(rule, tile.len() * self.len, &worker.operators())?;
-        tile.for_each_batch::<T>(worker, rows, self.len, |batch| {
-            let weights =
-                Vec::from_iter(batch.values.iter().map(|&bits| T::nearest(f64::from_bits(bits))));
-            let weights = Tensor::new([weights.len(), 1], weights)?;
-            let message = match self.step.weights {
-                Some(_) => BinaryOp::Mul(&batch.neighbors, &weights),
-                None => BinaryOp::CopyLhs(&batch.neighbors),
-            };
-            Ok(reducer.add(&batch.entries, message)?)
-        })?;
+        let mut reduced = tile.reduce::<T>(worker, rows, self.len, rule)?;
         let mut row = WideRow::new(self.len * size_of::<T>());
-        for (node, values) in tile.nodes.clone().zip(reducer.finish()?.chunks_exact_mut(self.len)) {
+        for (node, values) in tile.nodes.clone().zip(reduced.chunks_exact_mut(self.len)) {
             let degree = degrees.seek(node)?.map_or(0.0, |row| self.degree(row));
             match self.step.reduce {
                 Reduce::Sum => {}

@@ -1,5 +1,6 @@
 //! Each step against the operator library on the whole graph, wherever the job runs.
 
+mod algorithms;
 mod features;
 mod job_files;
 mod large;

@@ -108,3 +108,34 @@ fn minibatches() {
         ));
     }
 }
+
+#[test]
+fn minibatches_by_frontier() {
+    let case = Case::multigraph();
+    let [sources, targets] =
+        [case.base.matrix.row(), case.base.matrix.col()].map(|it| it.to_vec().unwrap());
+    for keys in ["seed = 1", "weights = 'trust'"] {
+        case.run(&[&format!("op = 'minibatches'; name = 'b'; sampler = 'frontier'; fanouts = [3, 2]; batch-size = 3; {keys}")]);
+        let array = |name: &str| case.integers(&format!("b/{name}"));
+        for batch in 0..NODES.div_ceil(3) as usize {
+            let stretch = |name: &str, offsets: &str| {
+                array(name)[array(offsets)[batch] as usize..array(offsets)[batch + 1] as usize]
+                    .to_vec()
+            };
+            let nodes = stretch("nodes", "node_offsets");
+            let [src, dst, edges] =
+                ["src", "dst", "edges"].map(|it| stretch(&format!("hop2_{it}"), "hop2_offsets"));
+            assert!(edges.starts_with(&stretch("hop1_edges", "hop1_offsets")));
+            assert_eq!(std::collections::BTreeSet::from_iter(&edges).len(), edges.len());
+            for (at, &edge) in edges.iter().enumerate() {
+                let ends = [src[at], dst[at]].map(|place| nodes[place as usize]);
+                assert_eq!(ends, [sources[edge as usize], targets[edge as usize]]);
+            }
+            for place in 0..array("hop2_num_dst")[batch] {
+                let fanout = if place < array("hop1_num_dst")[batch] { 3 } else { 2 };
+                let degree = targets.iter().filter(|&&it| it == nodes[place as usize]).count();
+                assert_eq!(dst.iter().filter(|&&it| it == place).count(), degree.min(fanout));
+            }
+        }
+    }
+}

@@ -305,3 +305,88 @@ fn a_header_says_where_the_columns_are() {
     sandbox.run("follow g in --once");
     assert_eq!(dumped(&sandbox, "g"), ["a,b,1.0,y", "a,c,2.0,x", "c,a,3.0,x"]);
 }
+
+#[test]
+fn live_components_equal_the_steps_after_each_batch() {
+    for (seed, flags) in [
+        (1, "--parts 3 --partition hash"),
+        (2, "--undirected --duplicates keep"),
+        (3, "--bipartite"),
+    ] {
+        let (sandbox, mut random) = (Sandbox::new(), Random::new(seed));
+        let mut edges = Vec::from_iter(
+            (0..25).map(|_| format!("n{},n{}\n", random.below(30), random.below(30))),
+        );
+        sandbox.write("in.csv", format!("src,dst\n{}", edges.concat()));
+        sandbox.write("job.toml", "from = 'copy'\nstep = [{ op = 'components' }]");
+        for graph in ["g", "copy"] {
+            sandbox.run(&format!("build in.csv -o {graph} {flags}"));
+        }
+        for batch in 0..8 {
+            let change = |_| match random.below(2) {
+                0 => format!("-,{}", edges[random.below(edges.len() as u64) as usize]),
+                _ => {
+                    edges.push(format!("n{},n{}\n", random.below(45), random.below(45)));
+                    format!("+,{}", edges[edges.len() - 1])
+                }
+            };
+            sandbox.write(&format!("all/{batch}.csv"), String::from_iter((0..8).map(change)));
+        }
+        let lines = events(
+            &sandbox.run("follow g all --once --view components --workers 3 --fold-changes 20"),
+        );
+        assert!(lines.iter().filter(|line| line["generation"].is_u64()).count() > 2);
+
+        let mut names = BTreeMap::new();
+        for line in &lines {
+            for member in line["components"].as_array().into_iter().flatten() {
+                let node = (member["id"].as_str().unwrap().to_owned(), member["type"] == "dst");
+                let name = format!("{}{}", member["component"], member["component_type"]);
+                assert_ne!(names.insert(node, name.clone()), Some(name), "only changes are listed");
+            }
+            if let Some(file) = line["file"].as_str().filter(|_| line["batch"].is_u64()) {
+                sandbox.write(
+                    &format!("one/{file}"),
+                    std::fs::read(sandbox.path(&format!("all/{file}"))).unwrap(),
+                );
+                sandbox.run("follow copy one --once");
+            }
+            sandbox.run("run job.toml -o found --overwrite");
+            let folder = sandbox.path("found");
+            let found = Stored::open(&folder);
+            let mut pairs = std::collections::BTreeSet::new();
+            let (nodes, types) = (found.nodes(), found.node_types());
+            assert_eq!(nodes.len(), names.len());
+            for (part, feature) in found.parts().iter().flat_map(|part| {
+                found.manifest["features"].as_array().unwrap().iter().map(move |it| (part, it))
+            }) {
+                let own = crate::stored::rows(part)
+                    .into_iter()
+                    .filter(|&node| feature["types"][0] == types[node as usize]);
+                let components =
+                    crate::stored::numbers(&found.file(part, feature["file"].as_str().unwrap()))
+                        .unwrap();
+                for (node, component) in own.map(|node| node as usize).zip(components) {
+                    pairs.insert((
+                        &names[&(nodes[node].0.clone(), types[node] == 1)],
+                        component as u64,
+                    ));
+                }
+            }
+            let distinct = std::collections::BTreeSet::from_iter(names.values()).len();
+            assert_eq!(found.manifest["steps"][0]["counts"]["components"], distinct);
+            assert_eq!(pairs.len(), distinct);
+        }
+    }
+}
+
+#[test]
+fn a_graph_that_the_view_of_components_cannot_hold_is_refused_at_the_start() {
+    let sandbox = with_files(&[("in.csv", "1,2\n"), ("changes/1.csv", "+,2,3\n")]);
+    sandbox.run("build in.csv -o g");
+    let before = sandbox.digest("g");
+    let refused = sandbox.attempt("follow g changes --once --view components --memory 128MiB");
+    refused.failed(1, &["2 nodes and 1 edges", "--memory 129MiB"]);
+    assert_eq!(sandbox.digest("g"), before);
+    sandbox.run("follow g changes --once --view components --memory 129MiB");
+}

@@ -1,0 +1,136 @@
+//! Breadth-first search, after Beamer, Asanović and Patterson, "Direction-Optimizing Breadth-First
+//! Search" (SC 2012).
+//!
+//! A round goes top-down: the frontier tells its neighbours. But if that has many edges, and the rows
+//! are the same both ways, it goes bottom-up: each node that is left looks for one neighbour in it.
+
+use super::{Arcs, Whole, halves, neighbor_of, pair};
+use crate::Result;
+use crate::memory::{Paged, Spool};
+use crate::runtime::Runtime;
+use crate::steps::Worker;
+
+pub const UNREACHED: u32 = u32::MAX;
+/// The paper's α: bottom-up pays once the frontier has this part of the edges that are left.
+const BOTTOM_UP_PART: u64 = 14;
+
+/// A bit for every node of the graph.
+struct Marks(Paged<u64>);
+
+impl Marks {
+    /// Only if it stays in memory.
+    fn new(whole: &Whole) -> Result<Option<Marks>> {
+        let words = whole.total.div_ceil(64);
+        whole.memory.holds(8 * words).then(|| whole.memory.array(words, 0).map(Marks)).transpose()
+    }
+
+    #[inline(always)]
+    fn has(&mut self, node: u32) -> bool {
+        self.0.get(node as usize / 64) >> (node % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    fn add(&mut self, node: u32) {
+        *self.0.at(node as usize / 64) |= 1 << (node % 64);
+    }
+}
+
+impl Whole<'_> {
+    /// Sets the `hops` of our nodes from the nearest of everyone's `sources`, up to a `limit`. They must
+    /// all be [`UNREACHED`]. Says whether the search ended before the limit.
+    pub fn search(
+        &self,
+        worker: &mut Worker,
+        arcs: &mut Arcs,
+        is_symmetric: bool,
+        sources: Spool<u64>,
+        limit: u32,
+        hops: &mut Paged<u32>,
+    ) -> Result<bool> {
+        // Those that this worker has told already.
+        let mut told = Marks::new(self)?;
+        let can_turn = worker.runtime.fold(is_symmetric && told.is_some(), |a, b| a && b)?;
+        let mut reached = can_turn
+            .then(|| self.memory.array(self.total.div_ceil(64), 0).map(Marks))
+            .transpose()?;
+        let mut edges_left = if self.len == 0 { 0 } else { arcs.row(self.len - 1).end as u64 };
+        let mut found = sources.map(&worker.runtime.scratch, |node| pair(node as u32, 0))?;
+        for level in 0..=limit {
+            let mut frontier = worker.runtime.writer();
+            let mut edges = 0;
+            self.read(
+                &worker.runtime,
+                found,
+                hops.is_resident() && arcs.is_resident(),
+                |place, message| {
+                    if hops.get(place) != UNREACHED {
+                        return Ok(());
+                    }
+                    hops.set(place, level);
+                    edges += arcs.row(place).len() as u64;
+                    frontier.push(message)
+                },
+            )?;
+            edges_left -= edges;
+            let counts = worker.runtime.add_up(&[edges, edges_left])?;
+            if counts[0] == 0 || level == limit {
+                return Ok(counts[0] == 0);
+            }
+            worker.begin_round();
+            let frontier = frontier.finish()?;
+            let is_wide = counts[0] > (counts[1] / BOTTOM_UP_PART).max(self.total as u64);
+            found = match reached.as_mut().filter(|_| is_wide) {
+                Some(reached) => {
+                    self.bottom_up(&mut worker.runtime, arcs, frontier, reached, hops)?
+                }
+                None => self.top_down(&mut worker.runtime, arcs, frontier, told.as_mut())?,
+            };
+        }
+        unreachable!("the last level returns")
+    }
+
+    fn top_down(
+        &self,
+        runtime: &mut Runtime,
+        arcs: &mut Arcs,
+        frontier: Spool<u64>,
+        mut told: Option<&mut Marks>,
+    ) -> Result<Spool<u64>> {
+        runtime.route(|outbox| {
+            frontier.for_each(|message| {
+                arcs.for_each(self.place(halves(message).0), |entry| {
+                    let neighbor = neighbor_of(entry);
+                    if let Some(told) = &mut told {
+                        if told.has(neighbor) {
+                            return Ok(());
+                        }
+                        told.add(neighbor);
+                    }
+                    self.post(outbox, pair(neighbor, 0))
+                })
+            })
+        })
+    }
+
+    /// Earlier frontiers may stay among the `reached`, since none of their neighbours is left.
+    fn bottom_up(
+        &self,
+        runtime: &mut Runtime,
+        arcs: &mut Arcs,
+        frontier: Spool<u64>,
+        reached: &mut Marks,
+        hops: &mut Paged<u32>,
+    ) -> Result<Spool<u64>> {
+        self.broadcast(runtime, frontier)?.for_each(|message| {
+            reached.add(halves(message).0);
+            Ok(())
+        })?;
+        let mut found = runtime.writer();
+        for place in (0..self.len).filter(|&place| hops.get(place) == UNREACHED) {
+            if arcs.row(place).any(|at| reached.has(neighbor_of(arcs.entries.get(at)))) {
+                found.push(pair(self.node(place), 0))?;
+            }
+        }
+        found.finish()
+    }
+}
