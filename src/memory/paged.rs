@@ -162,6 +162,18 @@ impl<T: Pod> Paged<T> {
         Ok(())
     }
 
+    /// Sets the values from `first` on to what `convert` makes of some others.
+    #[inline(always)]
+    pub fn set_all<U: Copy>(&mut self, first: usize, others: &[U], convert: impl Fn(U) -> T) {
+        match self.resident() {
+            Some(values) => values[first..][..others.len()]
+                .iter_mut()
+                .zip(others)
+                .for_each(|(to, &from)| *to = convert(from)),
+            None => (first..).zip(others).for_each(|(at, &from)| self.set(at, convert(from))),
+        }
+    }
+
     #[inline(always)]
     fn place(&mut self, at: usize, changes: bool) -> usize {
         let Some(spill) = &mut self.spill else { return at };

@@ -28,6 +28,11 @@ pub fn degrees(
     followed: &[bool],
     weights: Option<&str>,
 ) -> Result<Spool<Degree>> {
+    if let Some(rows) = graph.plain_rows(direction, followed).filter(|_| weights.is_none()) {
+        let mut degrees = worker.runtime.writer();
+        rows.for_each_length(|node, length| degrees.push([node, (length as f64).to_bits()]))?;
+        return degrees.finish();
+    }
     let mut weights = weights.map(|name| graph.edge_values(worker, name)).transpose()?;
     let terms = worker.runtime.route(|outbox| {
         let mut send = |(node, term): (u64, f64)| outbox.post(&graph.nodes, [node, term.to_bits()]);

@@ -19,6 +19,7 @@ mod nodes;
 mod operation;
 mod pairs;
 mod picker;
+mod plain_rows;
 mod program;
 mod reads;
 mod renumber;

@@ -16,6 +16,7 @@ pub struct ResultTable<'s> {
     graph: &'s Sharded<'s>,
     columns: Vec<(&'static str, ColumnType)>,
     file_rows: u64,
+    is_spread: bool,
     cells: u64,
     /// How many of those are no node.
     plain_cells: u64,
@@ -32,6 +33,7 @@ impl<'s> ResultTable<'s> {
             graph,
             columns: Vec::new(),
             file_rows: FILE_ROWS,
+            is_spread: false,
             cells: 0,
             plain_cells: 0,
             values,
@@ -39,9 +41,14 @@ impl<'s> ResultTable<'s> {
         }
     }
 
-    /// Cuts a table of about so many `rows` into smaller files, so that more workers write it.
+    /// For a table of all nodes, of which there are so many `rows`: smaller files, so that more workers
+    /// write it, and no dictionaries.
     pub fn spread(self, rows: u64) -> Self {
-        ResultTable { file_rows: (rows / 16).clamp(FILE_ROWS / 8, FILE_ROWS), ..self }
+        ResultTable {
+            file_rows: (rows / 16).clamp(FILE_ROWS / 8, FILE_ROWS),
+            is_spread: true,
+            ..self
+        }
     }
 
     /// Adds a column, if it has a type.
@@ -71,12 +78,14 @@ impl<'s> ResultTable<'s> {
     }
 
     /// Adds a cell: an id's stored form, or a text.
+    #[inline]
     pub fn bytes(&mut self, value: &[u8]) -> Result<()> {
         self.cells += 1;
         self.plain_cells += 1;
         self.values.push_record(value, self.cells - 1)
     }
 
+    #[inline]
     pub fn word(&mut self, word: u64) -> Result<()> {
         self.bytes(&word.to_le_bytes())
     }
@@ -114,11 +123,16 @@ impl<'s> ResultTable<'s> {
         let file_cells = self.file_rows * self.columns.len() as u64;
         let has_nodes = worker.runtime.fold(self.cells > self.plain_cells, |a, b| a || b)?;
         if !has_nodes {
-            let mut cell = first;
+            let (mut file, mut left) = (first / file_cells, file_cells - first % file_cells);
+            let mut writer = (file % workers) as usize;
             let in_order = worker.runtime.route(|outbox| {
                 self.values.finish()?.for_each_record(|value, _| {
-                    cell += 1;
-                    outbox.push_record(((cell - 1) / file_cells % workers) as usize, value, ())
+                    if left == 0 {
+                        (file, left) = (file + 1, file_cells);
+                        writer = (file % workers) as usize;
+                    }
+                    left -= 1;
+                    outbox.push_record(writer, value, ())
                 })
             })?;
             return self.store(worker, space, total, |push| {
@@ -167,7 +181,8 @@ impl<'s> ResultTable<'s> {
         let paths: Vec<_> =
             files.map(|file| space.result_file(&format!("rows-{file:05}.parquet"))).collect();
         let ours = paths.iter().skip(worker.runtime.index).step_by(worker.runtime.count);
-        let mut ours = ours.map(|path| TableWriter::create(worker.files(), path, &self.columns));
+        let create = if self.is_spread { TableWriter::create_plain } else { TableWriter::create };
+        let mut ours = ours.map(|path| create(worker.files(), path, &self.columns));
         let mut open = ours.next().transpose()?;
         let mut left = file_cells;
         feed(&mut |value| {

@@ -9,7 +9,7 @@ use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FloatType, Int32Type, Int64Type,
 };
 use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
@@ -157,6 +157,17 @@ impl TableWriter {
         )
     }
 
+    /// The same without dictionaries, which a column of distinct values only gives up on.
+    pub fn create_plain(
+        files: &Files,
+        path: &Path,
+        columns: &[(&str, ColumnType)],
+    ) -> Result<Self> {
+        let columns = columns.iter().map(|&it| it.into()).collect();
+        let properties = WriterProperties::builder().set_dictionary_enabled(false);
+        TableWriter::with(properties, files.at(path.into(), 0), path, columns)
+    }
+
     pub fn finish_file(self) -> Result<()> {
         self.finish()?.finish_file().map(drop)
     }
@@ -165,8 +176,17 @@ impl TableWriter {
 impl<W: Write + Send> TableWriter<W> {
     /// Writes to `out`, which messages call `path`.
     pub fn new(out: W, path: &Path, columns: Vec<TableColumn>) -> Result<Self> {
+        TableWriter::with(WriterProperties::builder(), out, path, columns)
+    }
+
+    fn with(
+        properties: WriterPropertiesBuilder,
+        out: W,
+        path: &Path,
+        columns: Vec<TableColumn>,
+    ) -> Result<Self> {
         let fields: String = columns.iter().map(TableColumn::declare).collect();
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = properties.set_compression(Compression::SNAPPY).build();
         let file =
             parse_message_type(&format!("message schema {{ {fields} }}")).and_then(|schema| {
                 SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))
@@ -185,6 +205,7 @@ impl<W: Write + Send> TableWriter<W> {
     }
 
     /// Takes the next cell, row by row.
+    #[inline]
     pub fn push(&mut self, cell: &[u8]) -> Result<()> {
         let Chunk { column, words, texts, levels: [defined, _] } = &mut self.columns[self.next];
         defined.extend((column.cells == Cells::OneOrNull).then_some(1));
@@ -212,8 +233,10 @@ impl<W: Write + Send> TableWriter<W> {
         self.end_cell(items.len() * (size_of::<u64>() + size_of::<[i16; 2]>()))
     }
 
+    #[inline]
     fn end_cell(&mut self, bytes: usize) -> Result<()> {
-        (self.bytes, self.next) = (self.bytes + bytes, (self.next + 1) % self.columns.len());
+        self.bytes += bytes;
+        self.next = if self.next + 1 == self.columns.len() { 0 } else { self.next + 1 };
         if self.next == 0 && self.bytes >= GROUP_BYTES {
             self.end_group().map_err(io_error).cannot("write", &self.path)?;
         }

@@ -81,7 +81,7 @@ class Negatives:
             if not left.size:
                 return pairs
         for at in left:
-            pairs[1, at] = self._scan(rng, *pairs[:, at], times[at])
+            pairs[1, at] = self._scan(rng, pairs[0, at], pairs[1, at], times[at])
         return pairs
 
     def _scan(self, rng: np.random.Generator, source: int, drawn: int, time: int) -> int:

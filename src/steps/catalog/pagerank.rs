@@ -21,8 +21,6 @@ use crate::{Error, Result};
 
 const MAX_ROUNDS: u64 = 100_000;
 const DEFAULT_TOLERANCE: f64 = 1e-9;
-/// Ranks are added up as multiples of one over this, which is exact, and so the same in any order.
-const UNITS: f64 = (1u128 << 120) as f64;
 
 /// Stores how often a random surfer is at each node.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,6 +139,8 @@ struct Surfer<'s> {
     ranks: Paged<f64>,
     shares: Paged<f64>,
     degrees: Paged<f64>,
+    /// What it sends along each of those, for each unit of weight.
+    sent: Paged<f64>,
 }
 
 impl<'s> Surfer<'s> {
@@ -168,9 +168,16 @@ impl<'s> Surfer<'s> {
         };
         let waves = waves(worker, graph, &layout, weigh.as_mut().map(|it| it as Valuer))?;
 
-        let [ranks, shares, out] = [(); 3].map(|()| whole.memory.stream(whole.len, 0.0));
-        let mut surfer =
-            Surfer { whole, step, waves, ranks: ranks?, shares: shares?, degrees: out? };
+        let [ranks, shares, out, sent] = [(); 4].map(|()| whole.memory.stream(whole.len, 0.0));
+        let mut surfer = Surfer {
+            whole,
+            step,
+            waves,
+            ranks: ranks?,
+            shares: shares?,
+            degrees: out?,
+            sent: sent?,
+        };
         restarts.for_each(|node| {
             surfer.ranks.set(whole.place(node as u32), 1.0 / count as f64);
             surfer.shares.set(whole.place(node as u32), 1.0 / count as f64);
@@ -188,35 +195,46 @@ impl<'s> Surfer<'s> {
     fn take_round(&mut self, worker: &mut Worker) -> Result<f64> {
         worker.begin_round();
         let whole = self.whole;
-        let mut sent = worker.runtime.writer();
-        let mut in_sinks = 0;
+        let mut in_sinks = Total::default();
         for place in 0..whole.len {
-            match (self.ranks.get(place), self.degrees.get(place)) {
-                (rank, 0.0) => in_sinks += (rank * UNITS) as u128,
-                (rank, degree) => {
-                    sent.push([whole.node(place).into(), (rank / degree).to_bits()])?
-                }
-            }
+            let (rank, degree) = (self.ranks.get(place), self.degrees.get(place));
+            in_sinks.add(std::hint::select_unpredictable(degree == 0.0, rank, 0.0));
+            self.sent
+                .set(place, std::hint::select_unpredictable(degree == 0.0, 0.0, rank / degree));
         }
         let damping = self.step.damping;
-        let restarting = 1.0 - damping + damping * total(&mut worker.runtime, in_sinks)?;
-        let sent = sent.finish()?.cast();
-        let mut change = 0;
+        let restarting = 1.0 - damping + damping * in_sinks.of_all(&mut worker.runtime)?;
+        let mut change = Total::default();
         for wave in &self.waves {
-            for (tile, rows) in wave.fetch(&mut worker.runtime, sent.clone(), size_of::<f64>())? {
-                let gathered = tile.reduce::<f64>(worker, rows, 1, Reduce::Sum)?;
+            let sent = |node| self.sent.get(whole.place(node as u32));
+            for (tile, values) in wave.fetch_values(&mut worker.runtime, sent)? {
+                let gathered = tile.reduce::<f64>(worker, values, 1, Reduce::Sum)?;
                 for (node, gathered) in tile.nodes.clone().zip(gathered) {
                     let place = whole.place(node as u32);
                     let rank = damping * gathered + restarting * self.shares.get(place);
-                    change += ((std::mem::replace(self.ranks.at(place), rank) - rank).abs() * UNITS)
-                        as u128;
+                    change.add((std::mem::replace(self.ranks.at(place), rank) - rank).abs());
                 }
             }
         }
-        total(&mut worker.runtime, change)
+        change.of_all(&mut worker.runtime)
     }
 }
 
-fn total(runtime: &mut Runtime, units: u128) -> Result<f64> {
-    Ok(runtime.fold(units, u128::saturating_add)? as f64 / UNITS)
+/// A sum of ranks in fixed point, which is the same in any order.
+#[derive(Default)]
+struct Total(i128);
+
+impl Total {
+    const HALF: f64 = (1u64 << 50) as f64;
+
+    #[inline(always)]
+    fn add(&mut self, rank: f64) {
+        let high = (rank * Total::HALF) as i64;
+        let low = ((rank * Total::HALF - high as f64) * Total::HALF) as i64;
+        self.0 += (i128::from(high) << 50) + i128::from(low);
+    }
+
+    fn of_all(self, runtime: &mut Runtime) -> Result<f64> {
+        Ok(runtime.fold(self.0, |a, b| a + b)? as f64 / Total::HALF / Total::HALF)
+    }
 }

@@ -11,6 +11,7 @@ use crate::memory::{Paged, Spool, Wide};
 use crate::runtime::{Rows, Runtime};
 use crate::steps::Worker;
 use crate::steps::feature::EdgeValues;
+use crate::steps::plain_rows::PlainRows;
 use crate::store::Edge;
 use crate::{Error, Result};
 
@@ -132,7 +133,30 @@ impl Whole<'_> {
             Direction::Out => Way::Out,
             Direction::In => Way::In,
         };
-        self.gather_arcs(worker, way, weights, false)
+        let plain = match way {
+            Way::Out => self.graph.plain_rows(Direction::Out, &self.followed),
+            Way::In => self.graph.plain_rows(Direction::In, &self.followed),
+            Way::Both => None,
+        };
+        match plain.filter(|_| weights.is_none()) {
+            Some(rows) => self.copy_arcs(&rows),
+            None => self.gather_arcs(worker, way, weights, false),
+        }
+    }
+
+    fn copy_arcs(&self, rows: &PlainRows) -> Result<Arcs> {
+        let mut starts = self.memory.array(self.len + 1, 0)?;
+        let mut entries = self.memory.array(rows.len()? as usize, 0)?;
+        let (mut len, mut started) = (0, 0);
+        rows.for_each(|node, neighbors| {
+            (started..=self.place(node)).for_each(|place| starts.set(place, len as u64));
+            started = self.place(node) + 1;
+            entries.set_all(len, neighbors, |neighbor| neighbor << 1);
+            len += neighbors.len();
+            Ok(())
+        })?;
+        (started..=self.len).for_each(|place| starts.set(place, len as u64));
+        Ok(Arcs { starts, entries, weights: None })
     }
 
     /// Their distinct neighbours either way, other than themselves.

@@ -24,15 +24,19 @@ impl Marks {
         whole.memory.holds(8 * words).then(|| whole.memory.array(words, 0).map(Marks)).transpose()
     }
 
-    #[inline(always)]
-    fn has(&mut self, node: u32) -> bool {
-        self.0.get(node as usize / 64) >> (node % 64) & 1 == 1
+    fn words(&mut self) -> &mut [u64] {
+        self.0.resident().expect("there was room")
     }
+}
 
-    #[inline(always)]
-    fn add(&mut self, node: u32) {
-        *self.0.at(node as usize / 64) |= 1 << (node % 64);
-    }
+#[inline(always)]
+fn has(marks: &[u64], node: u32) -> bool {
+    marks[node as usize / 64] >> (node % 64) & 1 == 1
+}
+
+#[inline(always)]
+fn add(marks: &mut [u64], node: u32) {
+    marks[node as usize / 64] |= 1 << (node % 64);
 }
 
 impl Whole<'_> {
@@ -49,10 +53,9 @@ impl Whole<'_> {
     ) -> Result<bool> {
         // Those that this worker has told already.
         let mut told = Marks::new(self)?;
-        let can_turn = worker.runtime.fold(is_symmetric && told.is_some(), |a, b| a && b)?;
-        let mut reached = can_turn
-            .then(|| self.memory.array(self.total.div_ceil(64), 0).map(Marks))
-            .transpose()?;
+        let reached = if is_symmetric { Marks::new(self)? } else { None };
+        let can_turn = worker.runtime.fold(reached.is_some(), |a, b| a && b)?;
+        let mut reached = reached.filter(|_| can_turn);
         let mut edges_left = if self.len == 0 { 0 } else { arcs.row(self.len - 1).end as u64 };
         let mut found = sources.map(&worker.runtime.scratch, |node| pair(node as u32, 0))?;
         for level in 0..=limit {
@@ -81,9 +84,14 @@ impl Whole<'_> {
             let is_wide = counts[0] > (counts[1] / BOTTOM_UP_PART).max(self.total as u64);
             found = match reached.as_mut().filter(|_| is_wide) {
                 Some(reached) => {
-                    self.bottom_up(&mut worker.runtime, arcs, frontier, reached, hops)?
+                    self.bottom_up(&mut worker.runtime, arcs, frontier, reached.words(), hops)?
                 }
-                None => self.top_down(&mut worker.runtime, arcs, frontier, told.as_mut())?,
+                None => self.top_down(
+                    &mut worker.runtime,
+                    arcs,
+                    frontier,
+                    told.as_mut().map(Marks::words),
+                )?,
             };
         }
         unreachable!("the last level returns")
@@ -94,19 +102,21 @@ impl Whole<'_> {
         runtime: &mut Runtime,
         arcs: &mut Arcs,
         frontier: Spool<u64>,
-        mut told: Option<&mut Marks>,
+        mut told: Option<&mut [u64]>,
     ) -> Result<Spool<u64>> {
         runtime.route(|outbox| {
             frontier.for_each(|message| {
-                arcs.for_each(self.place(halves(message).0), |entry| {
-                    let neighbor = neighbor_of(entry);
-                    if let Some(told) = &mut told {
-                        if told.has(neighbor) {
-                            return Ok(());
-                        }
-                        told.add(neighbor);
+                let row = arcs.row(self.place(halves(message).0));
+                arcs.entries.for_each(row, |entries| {
+                    let mut neighbors = entries.iter().map(|&entry| neighbor_of(entry));
+                    let Some(told) = &mut told else {
+                        return neighbors.try_for_each(|it| self.post(outbox, pair(it, 0)));
+                    };
+                    while let Some(neighbor) = neighbors.find(|&it| !has(told, it)) {
+                        add(told, neighbor);
+                        self.post(outbox, pair(neighbor, 0))?;
                     }
-                    self.post(outbox, pair(neighbor, 0))
+                    Ok(())
                 })
             })
         })
@@ -118,16 +128,16 @@ impl Whole<'_> {
         runtime: &mut Runtime,
         arcs: &mut Arcs,
         frontier: Spool<u64>,
-        reached: &mut Marks,
+        reached: &mut [u64],
         hops: &mut Paged<u32>,
     ) -> Result<Spool<u64>> {
         self.broadcast(runtime, frontier)?.for_each(|message| {
-            reached.add(halves(message).0);
+            add(reached, halves(message).0);
             Ok(())
         })?;
         let mut found = runtime.writer();
         for place in (0..self.len).filter(|&place| hops.get(place) == UNREACHED) {
-            if arcs.row(place).any(|at| reached.has(neighbor_of(arcs.entries.get(at)))) {
+            if arcs.row(place).any(|at| has(reached, neighbor_of(arcs.entries.get(at)))) {
                 found.push(pair(self.node(place), 0))?;
             }
         }

@@ -15,12 +15,18 @@ pub fn label(worker: &mut Worker, whole: &Whole) -> Result<Paged<u32>> {
     let parents = forest.resident().expect("there is room");
     parents.iter_mut().zip(0..).for_each(|(parent, node)| *parent = node);
     worker.begin_round();
-    whole.graph.for_each_edge(|_, edge| {
-        if whole.followed[edge.edge_type] {
-            unite(parents, edge.src as u32, edge.dst as u32);
-        }
-        Ok(())
-    })?;
+    match whole.graph.plain_rows(whole.graph.order, &whole.followed) {
+        Some(rows) => rows.for_each(|node, neighbors| {
+            neighbors.iter().for_each(|&neighbor| unite(parents, node, neighbor));
+            Ok(())
+        })?,
+        None => whole.graph.for_each_edge(|_, edge| {
+            if whole.followed[edge.edge_type] {
+                unite(parents, edge.src as u32, edge.dst as u32);
+            }
+            Ok(())
+        })?,
+    }
 
     let (index, count) = (worker.runtime.index, worker.runtime.count);
     for apart in (0..).map(|bit| 1 << bit).take_while(|&apart| apart < count) {

@@ -7,6 +7,8 @@
 //! Sending rows takes a pass over all of them. So tiles that need few get theirs together, as one
 //! *wave*, and the passes never cost more than the sending itself.
 
+mod plain;
+
 use std::ops::Range;
 
 use super::feature::Real;
@@ -53,6 +55,13 @@ pub struct TileBatch<'b, T: Real> {
 /// Gives an edge its value, from its number.
 pub type Valuer<'v> = &'v mut dyn FnMut(u64, &Edge) -> Result<u64>;
 
+/// How many rows of so many bytes fit the worker and its device.
+fn tile_len(worker: &Worker, row_bytes: usize) -> usize {
+    let on_device = worker.device.limits().sort_edges.saturating_mul(32);
+    let bytes = (worker.runtime.budget.work_bytes / 2).min(on_device).min(MAX_TILE_BYTES);
+    hooks::step_size().unwrap_or(bytes / row_bytes).max(1)
+}
+
 /// Cuts `nodes` into stretches whose rows of so many bytes fit the worker and its device, and gives
 /// each its share of `items`: rows of `width` words, of which the one `at` this place is a node.
 pub fn deal_to_tiles(
@@ -63,9 +72,7 @@ pub fn deal_to_tiles(
     width: usize,
     at: usize,
 ) -> Result<Vec<(Range<u64>, Spool<Wide>)>> {
-    let on_device = worker.device.limits().sort_edges.saturating_mul(32);
-    let bytes = (worker.runtime.budget.work_bytes / 2).min(on_device).min(MAX_TILE_BYTES);
-    let len = hooks::step_size().unwrap_or(bytes / row_bytes).max(1);
+    let len = tile_len(worker, row_bytes);
     let tile = |first| first..nodes.end.min(first + len as u64);
     let tiles: Vec<_> = nodes.clone().step_by(len).map(tile).collect();
     let tile_of = |item: &[u64]| (item[at] - nodes.start) as usize / len;
@@ -90,6 +97,11 @@ pub fn waves(
     layout: &Tiling,
     mut valuer: Option<Valuer>,
 ) -> Result<Vec<Wave>> {
+    if valuer.is_none()
+        && let Some(waves) = plain::waves(worker, graph, layout)?
+    {
+        return Ok(waves);
+    }
     let width = 2 + usize::from(valuer.is_some());
     let mut edges = worker.runtime.route(|outbox| {
         graph.for_each_edge(|number, edge| {
@@ -134,6 +146,26 @@ pub fn waves(
 }
 
 impl Wave {
+    /// As [`Wave::fetch`], for one `value` of each of our nodes, which are asked for in order.
+    pub fn fetch_values(
+        &self,
+        runtime: &mut Runtime,
+        mut value: impl FnMut(u64) -> f64,
+    ) -> Result<Vec<(&Tile, Spool<u8>)>> {
+        if let [only] = &self.tiles[..] {
+            let wanted = self.wanted.clone();
+            let arrived = runtime.route(|outbox| {
+                wanted.for_each(|[node, asker, _]| outbox.push(asker as usize, value(node)))
+            })?;
+            return Ok(vec![(only, arrived.cast())]);
+        }
+        let rows = self
+            .wanted
+            .clone()
+            .map(&runtime.scratch, |[node, ..]| [node, value(node).to_bits()])?;
+        self.fetch(runtime, rows.cast(), size_of::<f64>())
+    }
+
     /// Sends our `rows` of so many `bytes` to the tiles that need them. Returns each of our tiles
     /// with the rows of its neighbours.
     pub fn fetch(
@@ -223,6 +255,9 @@ impl Tile {
         len: usize,
         rule: Reduce,
     ) -> Result<Vec<T>> {
+        if (len, rule, self.values.len()) == (1, Reduce::Sum, 0) && !worker.device.is_gpu() {
+            return self.add_up(worker, arrived);
+        }
         let mut reducer = Reducer::new(rule, self.len() * len, &worker.operators())?;
         self.for_each_batch::<T>(worker, arrived, len, |batch| {
             let weights =
