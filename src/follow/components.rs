@@ -12,9 +12,10 @@ use crate::runtime::Labels;
 use crate::store::Manifest;
 use crate::{Error, Result};
 
-/// What the dataflow takes at its peak, which is while the graph is loaded.
-const BYTES_PER_EDGE: u64 = 300;
-const BYTES_PER_NODE: u64 = 1000;
+/// What the dataflow takes at its peak, which is while the graph is loaded. A power-law graph takes
+/// about 45 bytes for each edge, and a mesh about 650 for each node.
+const BYTES_PER_EDGE: u64 = 100;
+const BYTES_PER_NODE: u64 = 900;
 /// The view has all of the budget but one part in so many, and at least this much is left.
 const OTHERS_PART: u64 = 4;
 const OTHER_BYTES: u64 = 128 << 20;

@@ -31,7 +31,17 @@ pub fn read_ids(
             reader.file.seek_relative(left.cast_signed()).cannot("read", path)?;
             continue;
         }
-        for row in page.start..page.end.min(wanted.end) {
+        let mut rows = page.start..page.end.min(wanted.end);
+        while let Some(row) = rows.next() {
+            // The fast path: integers that are in the buffer.
+            let buffered = reader.file.buffer().as_chunks::<8>().0;
+            let count = (buffered.len() as u64).min(rows.end - row).min(left / 8);
+            if id_type != IdType::String && row >= wanted.start && count > 0 {
+                buffered[..count as usize].iter().try_for_each(|id| visit(id))?;
+                reader.file.consume(8 * count as usize);
+                (left, rows.start) = (left - 8 * count, row + count);
+                continue;
+            }
             let bytes = reader.next_id(id_type)?;
             left = left.checked_sub(bytes).ok_or_else(|| reader.miscounted())?;
             if row >= wanted.start {

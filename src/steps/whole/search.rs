@@ -14,6 +14,8 @@ pub const UNREACHED: u32 = u32::MAX;
 /// The paper's α: bottom-up pays once the frontier has this part of the edges that are left.
 const BOTTOM_UP_PART: u64 = 14;
 
+const WIDE_FRONTIER: u64 = 1 << 15;
+
 /// A bit for every node of the graph.
 struct Marks(Paged<u64>);
 
@@ -61,19 +63,16 @@ impl Whole<'_> {
         for level in 0..=limit {
             let mut frontier = worker.runtime.writer();
             let mut edges = 0;
-            self.read(
-                &worker.runtime,
-                found,
-                hops.is_resident() && arcs.is_resident(),
-                |place, message| {
-                    if hops.get(place) != UNREACHED {
-                        return Ok(());
-                    }
-                    hops.set(place, level);
-                    edges += arcs.row(place).len() as u64;
-                    frontier.push(message)
-                },
-            )?;
+            // A wide frontier is quicker to sort than to follow at random.
+            let any_order = hops.is_resident() && arcs.is_resident() && found.len() < WIDE_FRONTIER;
+            self.read(&worker.runtime, found, any_order, |place, message| {
+                if hops.get(place) != UNREACHED {
+                    return Ok(());
+                }
+                hops.set(place, level);
+                edges += arcs.row(place).len() as u64;
+                frontier.push(message)
+            })?;
             edges_left -= edges;
             let counts = worker.runtime.add_up(&[edges, edges_left])?;
             if counts[0] == 0 || level == limit {

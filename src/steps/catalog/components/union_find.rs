@@ -7,6 +7,7 @@
 use crate::Result;
 use crate::memory::Paged;
 use crate::steps::Worker;
+use crate::steps::plain_rows::PlainRows;
 use crate::steps::whole::Whole;
 
 /// Needs room for a word for every node of the graph.
@@ -16,10 +17,7 @@ pub fn label(worker: &mut Worker, whole: &Whole) -> Result<Paged<u32>> {
     parents.iter_mut().zip(0..).for_each(|(parent, node)| *parent = node);
     worker.begin_round();
     match whole.graph.plain_rows(whole.graph.order, &whole.followed) {
-        Some(rows) => rows.for_each(|node, neighbors| {
-            neighbors.iter().for_each(|&neighbor| unite(parents, node, neighbor));
-            Ok(())
-        })?,
+        Some(rows) => unite_rows(parents, &rows)?,
         None => whole.graph.for_each_edge(|_, edge| {
             if whole.followed[edge.edge_type] {
                 unite(parents, edge.src as u32, edge.dst as u32);
@@ -61,6 +59,30 @@ pub fn label(worker: &mut Worker, whole: &Whole) -> Result<Paged<u32>> {
         Ok(())
     })?;
     Ok(labels)
+}
+
+/// Most edges join nodes of one parent. They are sifted out without a branch, so that many of those
+/// look-ups are under way at once.
+fn unite_rows(parents: &mut [u32], rows: &PlainRows) -> Result<()> {
+    const BATCH: usize = 256;
+    let mut open = [[0; 2]; 2 * BATCH];
+    let mut count = 0;
+    rows.for_each(|node, neighbors| {
+        for neighbors in neighbors.chunks(BATCH) {
+            unite(parents, node, neighbors[0]);
+            let own = parents[node as usize];
+            for &neighbor in neighbors {
+                open[count % open.len()] = [node, neighbor];
+                count += usize::from(parents[neighbor as usize] != own);
+            }
+            if count >= BATCH {
+                open[..std::mem::take(&mut count)].iter().for_each(|&[a, b]| unite(parents, a, b));
+            }
+        }
+        Ok(())
+    })?;
+    open[..count].iter().for_each(|&[a, b]| unite(parents, a, b));
+    Ok(())
 }
 
 #[inline(always)]
