@@ -123,7 +123,7 @@ def steps(folder: Path, runs: int) -> None:
 
 
 def live(folder: Path, runs: int) -> None:
-    sources = {
+    sources: dict[str, list[object]] = {
         "ints at 1/8": [workloads.ensure("ints", 18, CACHE)],
         "mesh": [write_mesh(folder / "mesh.parquet", 700), "--no-weights"],
     }
@@ -135,7 +135,7 @@ def live(folder: Path, runs: int) -> None:
         src, dst = (names[ends] for ends in edges_of(graph))
         command = [BINARY, "follow", graph, "-", "--view", "components", "--memory", "16GiB"]
         start = time.perf_counter()
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as follower:
+        with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as follower:
             assert follower.stdin and follower.stdout
             follower.stdout.readline()
             loaded, batches = time.perf_counter() - start, []
