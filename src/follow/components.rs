@@ -3,11 +3,12 @@
 //! A fold renumbers the nodes that are new. So the dataflow has *keys*: the number of a node that was
 //! there at the start, and for a later one the next that is free.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::event::{Membership, Node};
 use super::live::Live;
 use crate::cluster::CancelToken;
+use crate::memory::peak_resident_bytes;
 use crate::runtime::Labels;
 use crate::store::Manifest;
 use crate::{Error, Result};
@@ -24,6 +25,8 @@ pub struct Components {
     labels: Labels,
     /// How many nodes there were at the start.
     first_nodes: u32,
+    /// Those of them that were removed, and that no edge has brought back.
+    removed: BTreeSet<u64>,
     later: Vec<Node>,
     keys: HashMap<Node, u32>,
     /// An edge and its reverse count once in an undirected graph.
@@ -53,6 +56,17 @@ fn require_room(nodes: u64, edges: u64, limit: u64) -> Result<()> {
     }
 }
 
+/// The dataflow also keeps each label that a node has had on the way, which no count foretells.
+fn require_within(limit: u64) -> Result<()> {
+    if peak_resident_bytes() <= limit - limit / 16 {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "the view of components has outgrown the memory budget, as it does where paths are long",
+        "pass a larger `--memory`, or use the step `components`",
+    ))
+}
+
 impl Components {
     /// Refuses a graph that a process with this `limit` cannot hold.
     pub fn require_room_for(manifest: &Manifest, limit: u64) -> Result<()> {
@@ -77,12 +91,16 @@ impl Components {
         let mut view = Components {
             labels,
             first_nodes,
+            removed: live.removed()?.into_iter().collect(),
             later: Vec::new(),
             keys: HashMap::new(),
             edges: 0,
             limit,
         };
-        view.labels.add_nodes(0..first_nodes);
+        let mut next = 0;
+        for gap in view.removed.iter().map(|&node| node as u32).chain([first_nodes]) {
+            view.labels.add_nodes(std::mem::replace(&mut next, gap + 1)..gap);
+        }
         graph.for_each_edge(|edge| {
             if edge.src < edge.dst || (edge.src > edge.dst && !manifest.options.undirected) {
                 view.edges += 1;
@@ -90,9 +108,7 @@ impl Components {
             }
             Ok(())
         })?;
-        let mut named = view.labels.settle(|| cancel.check())?;
-        let removed = live.removed()?;
-        named.retain(|&(node, _)| removed.binary_search(&node.into()).is_err());
+        let named = view.labels.settle(|| cancel.check().and(require_within(limit)))?;
         let all = view.describe(live, named);
         Ok((view, all))
     }
@@ -112,6 +128,11 @@ impl Components {
             self.later.push(node);
         }
         self.labels.add_nodes(next..self.first_nodes + self.later.len() as u32);
+        for node in live.gained().iter().filter(|(_, copies)| *copies > 0).flat_map(|it| it.0) {
+            if self.removed.remove(&node) {
+                self.labels.add_nodes(node as u32..node as u32 + 1);
+            }
+        }
         for &(ends, copies) in live.gained().iter().filter(|([src, dst], _)| src != dst) {
             let is_first = |number| number < u64::from(self.first_nodes);
             let keys = ends.map(|number| {
@@ -121,7 +142,7 @@ impl Components {
             self.labels.change(keys, copies as i32);
         }
         // A batch that is in the journal is told in full, even after an interruption.
-        self.labels.settle(|| Ok(())).map(|named| self.describe(live, named))
+        self.labels.settle(|| require_within(self.limit)).map(|named| self.describe(live, named))
     }
 
     fn describe(&self, live: &Live, named: Vec<(u32, u32)>) -> Vec<Membership> {

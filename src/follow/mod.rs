@@ -169,7 +169,8 @@ impl Runner {
                 Ok(admitted) => admitted,
                 Err(error) => break Err(error),
             };
-            if let Err(error) = emit(&follower.apply(batch, admitted, first_new)?) {
+            if let Err(error) = follower.apply(batch, admitted, first_new)?.and_then(|it| emit(&it))
+            {
                 break Err(error);
             }
             if follower.is_full() {
@@ -249,8 +250,9 @@ impl Follower<'_> {
         self.live().admit(batch)
     }
 
-    /// The batch's new nodes have the numbers from `first_new` on.
-    fn apply(&mut self, batch: Batch, admitted: Admitted, first_new: u64) -> Result<Event> {
+    /// The batch's new nodes have the numbers from `first_new` on. After the inner error, which is
+    /// the view's, the batch can still be folded.
+    fn apply(&mut self, batch: Batch, admitted: Admitted, first_new: u64) -> Result<Result<Event>> {
         let first = || Waiting { since: Instant::now(), changes: 0, bytes: 0, last_file: None };
         let waiting = self.waiting.get_or_insert_with(first);
         waiting.changes += batch.changes.len();
@@ -258,9 +260,15 @@ impl Follower<'_> {
         waiting.last_file.clone_from(&batch.file);
         let mut event = self.live().apply(batch, admitted)?;
         if let Some((view, live)) = self.components.as_mut().zip(self.live.as_ref()) {
-            event.components = view.settle(live, first_new)?;
+            match view.settle(live, first_new) {
+                Ok(changed) => event.components = changed,
+                Err(error) => {
+                    self.components = None;
+                    return Ok(Err(error));
+                }
+            }
         }
-        Ok(event)
+        Ok(Ok(event))
     }
 
     fn has_room_for(&self, batch: &Batch) -> bool {

@@ -30,8 +30,11 @@ impl Nodes {
         if self.skip_unknown && (table.is_some() || self.ids.is_some()) {
             space.count("unknown_ids", unknown);
         }
-        if worker.runtime.enumerate(chosen.len())?.total() == 0 && worker.runtime.index == 0 {
-            worker.context.progress.warn("a step's `nodes` are none at all");
+        let is_empty = worker.runtime.enumerate(chosen.len())?.total() == 0;
+        if is_empty && *self != Nodes::default() && worker.runtime.index == 0 {
+            worker.context.progress.warn(
+                "a step's `nodes` are none at all: none matches, or an update has removed them",
+            );
         }
         Ok(chosen)
     }

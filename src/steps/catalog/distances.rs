@@ -66,7 +66,7 @@ impl Operation for Distances {
                 "list them: `nodes = { ids = [...] }`",
             );
         } else if self.limit.is_some_and(|limit| limit < 0.0 || limit.is_nan()) {
-            return fault("limit", "the limit is no distance", "give one of 0 or more");
+            return fault("limit", "the limit is below 0", "give one of 0 or more");
         }
         outline.nodes(&self.nodes)?;
         outline.weights(&self.weights, &outline.edge_types("edge-types", &self.edge_types)?)?;
@@ -123,11 +123,14 @@ fn step_by_delta(
 ) -> Result<()> {
     let any_order = lengths.is_resident() && arcs.is_resident();
     let mut weights = arcs.weights.take().expect("they were asked for");
-    let count = if whole.len == 0 { 0 } else { arcs.row(whole.len - 1).end };
-    let own = ((0..count).map(|at| weights.get(at)).sum::<f64>(), count as f64);
-    let (sum, count) = worker.runtime.fold(own, |a, b| (a.0 + b.0, a.1 + b.1))?;
-    // Some mean weights over the mean degree. It only decides the speed.
-    let delta = 8.0 * sum / count.max(1.0) / (count / whole.total as f64).max(1.0);
+    // The mean of their bits is about their geometric mean, which a few huge weights hardly move.
+    let bits =
+        (0..arcs.before(whole.len)).map(|at| weights.get(at).to_bits()).filter(|&bits| bits > 0);
+    let own = bits.fold((0.0, 0.0), |(sum, count), bits| (sum + bits as f64, count + 1.0));
+    let (sum, count): (f64, f64) = worker.runtime.fold(own, |a, b| (a.0 + b.0, a.1 + b.1))?;
+    let typical = f64::from_bits((sum / count.max(1.0)) as u64);
+    // It only decides the speed.
+    let delta = 10.0 * typical / (count / whole.total as f64).max(1.0);
 
     let mut far = sources.map(&worker.runtime.scratch, |node| {
         lengths.set(whole.place(node as u32), 0.0);

@@ -63,8 +63,9 @@ impl Default for Pagerank {
 impl Pagerank {
     /// Each round shrinks the change by the damping, so any beyond these would only chase rounding.
     fn most_rounds(&self) -> f64 {
-        let enough =
-            libm::log(self.tolerance.unwrap_or(DEFAULT_TOLERANCE) / 2.0) / libm::log(self.damping);
+        let enough = (libm::log(self.tolerance.unwrap_or(DEFAULT_TOLERANCE))
+            - std::f64::consts::LN_2)
+            / libm::log(self.damping);
         self.rounds.map_or(enough.abs().ceil() + 1.0, |rounds| rounds as f64)
     }
 }
@@ -86,7 +87,7 @@ impl Operation for Pagerank {
         if !(0.0..=1.0).contains(&self.damping) {
             return fault(
                 "damping",
-                "the damping is no chance",
+                "the damping is out of range",
                 "give one from 0 to 1, such as 0.85",
             );
         } else if self.rounds.is_some() && self.tolerance.is_some() {
@@ -185,7 +186,17 @@ impl<'s> Surfer<'s> {
         })?;
         degrees(worker, graph, Direction::Out, &whole.followed, step.weights.as_deref())?
             .for_each(|[node, degree]| {
-                surfer.degrees.set(whole.place(node as u32), f64::from_bits(degree));
+                let degree = f64::from_bits(degree);
+                // A rank divided by less could be infinite.
+                if degree > 0.0 && degree < 1e-290 {
+                    let problem =
+                        format!("the weights of a node's edges add up to only {degree:?}");
+                    return Err(crate::Error::in_step(
+                        problem,
+                        "scale the weights up, to 1e-290 or more",
+                    ));
+                }
+                surfer.degrees.set(whole.place(node as u32), degree);
                 Ok(())
             })?;
         Ok(surfer)

@@ -60,6 +60,11 @@ impl Arcs {
         self.entries.for_each(row, |entries| entries.iter().try_for_each(|&entry| visit(entry)))
     }
 
+    /// How many there are in the rows before the one at this `place`.
+    pub fn before(&mut self, place: usize) -> usize {
+        self.starts.get(place) as usize
+    }
+
     pub fn is_resident(&self) -> bool {
         self.starts.is_resident()
             && self.entries.is_resident()

@@ -58,7 +58,7 @@ impl Whole<'_> {
         let reached = if is_symmetric { Marks::new(self)? } else { None };
         let can_turn = worker.runtime.fold(reached.is_some(), |a, b| a && b)?;
         let mut reached = reached.filter(|_| can_turn);
-        let mut edges_left = if self.len == 0 { 0 } else { arcs.row(self.len - 1).end as u64 };
+        let mut edges_left = arcs.before(self.len) as u64;
         let mut found = sources.map(&worker.runtime.scratch, |node| pair(node as u32, 0))?;
         for level in 0..=limit {
             let mut frontier = worker.runtime.writer();

@@ -390,3 +390,22 @@ fn a_graph_that_the_view_of_components_cannot_hold_is_refused_at_the_start() {
     assert_eq!(sandbox.digest("g"), before);
     sandbox.run("follow g changes --once --view components --memory 129MiB");
 }
+
+#[test]
+fn the_view_of_components_lists_the_first_nodes_and_those_that_come_back() {
+    let sandbox = with_files(&[
+        ("empty.csv", "src,dst\n"),
+        ("gone.csv", "id\na\n"),
+        ("first/1.csv", "+,a,b\n"),
+        ("second/2.csv", "+,a,c\n"),
+    ]);
+    sandbox.run("build empty.csv -o g");
+    for (source, ids) in [("first", ["a", "b"]), ("second", ["a", "c"])] {
+        let printed = sandbox.run(&format!("follow g {source} --once --view components"));
+        let batch: serde_json::Value =
+            serde_json::from_str(printed.lines().nth(1).unwrap()).unwrap();
+        let listed = batch["components"].as_array().unwrap().iter().map(|it| &it["id"]);
+        assert_eq!(Vec::from_iter(listed), ids);
+        sandbox.run("update g --remove-nodes gone.csv");
+    }
+}
