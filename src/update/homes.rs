@@ -79,8 +79,9 @@ impl Ranges {
     pub fn part_of(&self, node_type: usize, id: &[u8]) -> usize {
         let least = &self.least[node_type];
         // A graph without nodes takes ids of any type, and has none to compare them with.
-        let as_id = |stored| Id::from_stored(self.id_type, stored);
-        let after = least.partition_point(|(_, least)| as_id(least) <= as_id(id));
+        let after = least.partition_point(|(_, least)| {
+            Id::from_stored(self.id_type, least) <= Id::from_stored(self.id_type, id)
+        });
         least.get(after.saturating_sub(1)).map_or(self.last_part, |&(part, _)| part)
     }
 }
