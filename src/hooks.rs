@@ -61,6 +61,11 @@ pub fn fault_point(point: &str, worker: usize) -> Result<()> {
     Ok(())
 }
 
+/// Replaces the time after which a silent writer to a bucket is dead.
+pub fn lease_term() -> Option<std::time::Duration> {
+    humantime::parse_duration(&lever("GRAPHMILL_TEST_LEASE")?).ok()
+}
+
 /// Replaces the size of a new graph's blocks.
 pub fn block_bytes() -> Option<u64> {
     lever("GRAPHMILL_TEST_BLOCK_BYTES")?.parse().ok()

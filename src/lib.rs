@@ -36,6 +36,7 @@
 //! | `graph` | The vocabulary: ids, types and weights, and the columns that edges travel in. |
 //! | `error` | Why a job failed, and the way out. |
 //! | `hooks` | Levers for the tests. |
+//! | `storage` | One interface to files and to the objects of S3 and its like. |
 //! | `ops` | Reindexing, hashing, flattening, sorting and coalescing, on plain slices. |
 //! | `gpu` | The same through CUDA. |
 //! | `device` | One interface to both. |
@@ -84,6 +85,7 @@ mod runtime;
 pub mod sampling;
 pub mod sparse;
 mod steps;
+mod storage;
 mod store;
 mod update;
 mod worker;

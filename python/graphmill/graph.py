@@ -2,11 +2,11 @@
 
 import json
 import os
+import re
 import weakref
 from collections.abc import Iterable
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._engine import Call, Draw
+from ._places import Place, Url, as_place, on_disk
 from .nodes import Nodes, as_array, as_column
 from .part import Array, Part
 
@@ -44,14 +45,19 @@ os.register_at_fork(after_in_child=_forget_busy_stores)
 
 
 def load(folder: str | PathLike[str]) -> "Graph":
-    """Opens the graph in `folder`. Only its manifest is read; `graphmill verify` checks the rest."""
-    path = Path(folder).absolute()
-    if not path.exists():
+    """Opens the graph in a folder or at a URL. Only its manifest is read, and nothing verified."""
+    path = as_place(folder)
+    if isinstance(path, Url):
+        text = _native.manifest_at(path)
+    elif not (path := path.absolute()).exists():
         raise FileNotFoundError(f"{folder} does not exist")
-    if not (path / "manifest.json").is_file():
+    else:
+        file = path / "manifest.json"
+        text = file.read_bytes() if file.is_file() else None
+    if text is None:
         raise FileNotFoundError(f"{folder} is not a graphmill output: it has no manifest.json")
     try:
-        manifest = json.loads((path / "manifest.json").read_bytes())
+        manifest = json.loads(text)
     except ValueError as error:
         raise ValueError(f"{path / 'manifest.json'} is damaged: {error}") from error
     if not isinstance(manifest, dict) or manifest.get("format") != "graphmill":
@@ -64,7 +70,7 @@ def load(folder: str | PathLike[str]) -> "Graph":
 class Graph:
     """A stored graph. Nodes are numbered from 0, and edges part by part in stored order."""
 
-    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+    def __init__(self, folder: Place, manifest: dict[str, Any]) -> None:
         self.folder = folder
         self.manifest = manifest
         self.num_nodes: int = manifest["num_nodes"]
@@ -76,16 +82,18 @@ class Graph:
         self.parts = [Part(folder, entry) for entry in manifest["parts"]]
         self._nodes = [Nodes(self, place) for place in range(max(len(self.node_types), 1))]
         self._samplers: dict[str, _native.Sampler] = {}
-        # While the folder is open, one that replaces it cannot get its inode.
-        handle = os.open(folder, os.O_PATH)
-        weakref.finalize(self, os.close, handle)
-        self._inode = os.fstat(handle).st_ino
+        self._inode = 0
+        if not isinstance(folder, Url):
+            # While the folder is open, one that replaces it cannot get its inode.
+            handle = os.open(folder, os.O_PATH)
+            weakref.finalize(self, os.close, handle)
+            self._inode = os.fstat(handle).st_ino
         _OPEN.add(self)
 
-    def __getstate__(self) -> tuple[Path, dict[str, Any], int]:
+    def __getstate__(self) -> tuple[Place, dict[str, Any], int]:
         return self.folder, self.manifest, self._inode
 
-    def __setstate__(self, state: tuple[Path, dict[str, Any], int]) -> None:
+    def __setstate__(self, state: tuple[Place, dict[str, Any], int]) -> None:
         Graph.__init__(self, *state[:2])
         self._inode = state[2]
 
@@ -180,11 +188,13 @@ class Graph:
 
     def table(self, name: str) -> pa.Table:
         """The table that the step of this `name` wrote."""
-        files = sorted((self.folder / "results" / name).glob("*.parquet"))
-        if not files:
-            names = sorted({file.parent.name for file in self.folder.glob("results/*/*.parquet")})
-            raise KeyError(f"no step wrote a table named {name!r}, only {names}")
-        return pa.concat_tables(map(pq.read_table, files))
+        tables: dict[str, list[str]] = {}
+        for file in sorted(self.manifest.get("files", ())):
+            if found := re.search(r"(?:^|/)results/([^/]+)/[^/]+\.parquet$", file):
+                tables.setdefault(found[1], []).append(file)
+        if name not in tables:
+            raise KeyError(f"no step wrote a table named {name!r}, only {sorted(tables)}")
+        return pa.concat_tables(pq.read_table(on_disk(self.folder / it)) for it in tables[name])
 
     def to_scipy(self, edge_type: EdgeType | None = None) -> "scipy.sparse.csr_array":
         """The adjacency matrix by node number, with a row for each source.
@@ -228,12 +238,13 @@ class Graph:
     @cached_property
     def _store(self) -> _native.Store:
         self._require_same()
-        for part in self.parts:
+        for part in () if isinstance(self.folder, Url) else self.parts:
             part._path("nodes.parquet")
         return _native.Store(self.folder, json.dumps(self.manifest))
 
     def _require_same(self) -> None:
-        if self.folder.stat().st_ino != self._inode:
+        # In a bucket, no two graphs have files of one name.
+        if not isinstance(self.folder, Url) and self.folder.stat().st_ino != self._inode:
             raise ValueError(f"{self.folder} has changed since the graph was loaded: load it again")
 
     def _sampler(

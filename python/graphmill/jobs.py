@@ -4,11 +4,11 @@ import difflib
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from ._engine import Call, Keys, known_keys, take
 from ._native import Error
+from ._places import Place, as_place
 from .graph import Graph, load
 
 Folder = str | os.PathLike[str]
@@ -94,13 +94,13 @@ def update(graph: Graph | Folder, add: Any = None, remove: Any = None, **keys: A
     return load(_folder(graph))
 
 
-def export(graph: Graph | Folder, path: Folder, to: str, **keys: Any) -> Path:
+def export(graph: Graph | Folder, path: Folder, to: str, **keys: Any) -> Place:
     """Writes a graph's present generation in the format `to`, such as `parquet` or `graphbolt`."""
     call = Call(keys)
     text = call.text(take(keys, "Export") | {"path": path, "to": to})
     _refuse(keys, [], "Export")
     call(lambda engine: engine.export(_folder(graph), text))
-    return Path(path)
+    return as_place(path)
 
 
 def _folder(graph: Any) -> Any:

@@ -9,17 +9,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ._places import Place, on_disk
+
 Array = NDArray[Any]
 
 
 class Part:
     """A set of nodes and their edges. Weights, edge ids and types are `None` if not stored.
 
-    Arrays are read-only memory maps, so opening one reads nothing.
+    Arrays are read-only memory maps, so opening one reads nothing. One in a bucket is fetched first.
     """
 
-    def __init__(self, folder: Path, entry: dict[str, Any]) -> None:
-        self.folder: Path = folder / entry["path"]
+    def __init__(self, folder: Place, entry: dict[str, Any]) -> None:
+        self.folder: Place = folder / entry["path"]
         self.ranges = [range(first, end) for first, end in entry["rows"]]
         """The node numbers of its rows, in row order."""
         self.num_nodes = sum(map(len, self.ranges))
@@ -91,7 +93,7 @@ class Part:
         return pq.read_table(self._path("nodes.parquet"), memory_map=True)["id"]
 
     def _path(self, name: str) -> Path:
-        path = self.folder / name
+        path = on_disk(self.folder / name)
         if not path.exists() or path.stat().st_size != self._entry["files"][name]["bytes"]:
             raise ValueError(f"{path} has changed since the graph was loaded, or is damaged")
         return path

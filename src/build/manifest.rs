@@ -48,6 +48,7 @@ pub fn describe(worker: &mut Worker, written: &Written, joined: Joined) -> Resul
         steps: Vec::new(),
         options: Options::of(plan),
         input: Remembered { masks: joined.masks, ..plan.schema.remembered.clone() },
+        data_folders: Default::default(),
         keys: Default::default(),
         removed_nodes: 0,
         update: None,

@@ -29,7 +29,7 @@ pub fn describe(job: &Job, config: &Config) -> Result<Outcome> {
     job.output.path = job.output.path.or(unnamed.as_ref().map(|folder| folder.path().join("out")));
     let copies = (!job.pipes().is_empty()).then(tempfile::tempdir).transpose();
     let copies = copies.cannot("write in", std::env::temp_dir())?;
-    let place = |name: &str| copies.as_ref().expect("there are pipes").path().join(name);
+    let place = |name: &str| Ok(copies.as_ref().expect("there are pipes").path().join(name));
     let pipes = copy_pipes(job.pipes(), place, &CancelToken::default())?;
     let (_, seat) = Runner::new().place(config)?;
     let (program, resources) = rehearse(&job, config, seat, &pipes)?;

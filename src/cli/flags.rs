@@ -22,7 +22,10 @@ pub struct PlaceFlags {
 
 impl PlaceFlags {
     pub fn config(self) -> Result<Config> {
-        Ok(self.config.or(self.config_file.map(Config::from_file).transpose()?.unwrap_or_default()))
+        self.config.admit_clients();
+        let of_file = self.config_file.map(Config::from_file).transpose()?.unwrap_or_default();
+        of_file.admit_clients();
+        Ok(self.config.or(of_file))
     }
 }
 

@@ -151,6 +151,9 @@ flags! {
     port: u16,
     peer_timeout: Duration as humantime::parse_duration => value_name("TIME"),
     secret_file: PathBuf => value_name("FILE"),
+    encrypt: bool => action(ArgAction::Set).num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL"),
+    instance_credentials: bool,
+    upload_part: u64 as parse_size => value_name("SIZE"),
 }
 
 flags! {

@@ -1,8 +1,9 @@
 //! How two ranks prove that they share a secret, and say who they are.
 //!
 //! Each side sends a fresh nonce, and then a hello signed by HMAC-SHA256 over both nonces and its
-//! role, so that no message can be replayed or reflected. The listener says nothing of the job
-//! until the caller has proved itself.
+//! role, so that no message can be replayed or reflected. The listener says nothing
+//! until the caller has proved itself. Those hellos hold only the *terms* of the link. If these agree,
+//! the link is encrypted as they say, and only then is the job described.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
@@ -12,15 +13,18 @@ use std::path::Path;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use super::Environment;
+use super::Wire;
 use crate::Result;
 use crate::error::{ClusterError, IoContext};
 
 /// The handshake stays the same in every release, so that a rank can refuse another by version.
 const MAGIC: &[u8; 10] = b"graphmill\n";
 const MAX_MESSAGE_BYTES: u32 = 1 << 20;
+/// The aspects of an identity that two ranks must share to say any more.
+pub const TERMS: [&str; 2] = ["version", "encryption of links"];
 
 /// What a cluster's ranks share. It may be empty on loopback.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -61,14 +65,49 @@ pub struct Hello {
     pub identity: Identity,
 }
 
-#[derive(Clone, Copy)]
-enum Role {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
     Caller,
     Listener,
 }
 
+/// The values of the [`TERMS`] for this program.
+pub fn terms(encrypts: bool) -> BTreeMap<String, String> {
+    let values = [env!("CARGO_PKG_VERSION"), if encrypts { "on" } else { "off" }];
+    TERMS.into_iter().zip(values).map(|(aspect, value)| (aspect.into(), value.into())).collect()
+}
+
+/// Makes a wire of a `stream`. Returns it with the other rank's hello, or nothing if the two secrets differ.
+pub fn greet(
+    mut stream: TcpStream,
+    role: Role,
+    secret: &Secret,
+    encrypts: bool,
+    hello: &Hello,
+) -> io::Result<Option<(Wire, Hello)>> {
+    let opening = Hello { identity: Ok(terms(encrypts)), ..*hello };
+    let open = if role == Role::Caller { call } else { answer };
+    let Some(theirs) = open(&mut stream, secret, &opening)? else { return Ok(None) };
+    if theirs.identity.as_ref().ok() != opening.identity.as_ref().ok() {
+        return Ok(Some((Wire::plain(stream), theirs)));
+    }
+    let mut wire = match encrypts {
+        true => Wire::encrypted(stream, &Sha256::digest(&secret.0).into(), role == Role::Caller)?,
+        false => Wire::plain(stream),
+    };
+    // In turns, since a long one may not fit into the sockets.
+    if role == Role::Caller {
+        send(&mut wire, hello)?;
+    }
+    let theirs = receive(&mut wire)?;
+    if role == Role::Listener {
+        send(&mut wire, hello)?;
+    }
+    Ok(Some((wire, theirs)))
+}
+
 /// Greets a listener. Returns its hello, or nothing if the two secrets differ.
-pub fn call(stream: &mut TcpStream, secret: &Secret, hello: &Hello) -> io::Result<Option<Hello>> {
+fn call(stream: &mut TcpStream, secret: &Secret, hello: &Hello) -> io::Result<Option<Hello>> {
     let (ours, theirs) = swap_nonces(stream)?;
     let nonces = [ours, theirs].concat();
     send_signed(stream, secret, Role::Caller, &nonces, Some(hello))?;
@@ -76,7 +115,7 @@ pub fn call(stream: &mut TcpStream, secret: &Secret, hello: &Hello) -> io::Resul
 }
 
 /// Answers a caller. Returns its hello, or nothing if the two secrets differ.
-pub fn answer(stream: &mut TcpStream, secret: &Secret, hello: &Hello) -> io::Result<Option<Hello>> {
+fn answer(stream: &mut TcpStream, secret: &Secret, hello: &Hello) -> io::Result<Option<Hello>> {
     let (ours, theirs) = swap_nonces(stream)?;
     let nonces = [theirs, ours].concat();
     let caller = receive_signed(stream, secret, Role::Caller, &nonces)?;
@@ -132,13 +171,13 @@ fn receive_signed(
 }
 
 /// Sends a length, and that much JSON.
-pub fn send(mut stream: &TcpStream, message: &impl Serialize) -> io::Result<()> {
+pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_vec(message)?;
     stream.write_all(&[&(json.len() as u32).to_be_bytes()[..], &json].concat())
 }
 
 /// Receives what [`send`] sent.
-pub fn receive<T: DeserializeOwned>(mut stream: &TcpStream) -> io::Result<T> {
+pub fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
     let mut length = [0; 4];
     let mut json = Vec::new();
     stream.read_exact(&mut length)?;

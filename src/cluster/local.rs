@@ -71,7 +71,10 @@ impl LocalRanks {
                     task,
                 })?)?;
             }
-            Ok((children, Meeting { rank: 0, hosts, listener, secret, timeout }))
+            Ok((
+                children,
+                Meeting { rank: 0, hosts, listener, secret, timeout, spans_hosts: false },
+            ))
         };
         start().cannot("start ranks with", &program[0])
     }
@@ -96,7 +99,7 @@ pub fn join_parent<T: DeserializeOwned>() -> Result<(Meeting, T)> {
         writeln!(io::stdout(), "{address}")?;
         let Orders { rank, hosts, secret, timeout, task } =
             serde_json::from_reader(io::stdin().lock())?;
-        Ok((Meeting { rank, hosts, listener, secret, timeout }, task))
+        Ok((Meeting { rank, hosts, listener, secret, timeout, spans_hosts: false }, task))
     };
     join().cannot("take orders from", "standard input")
 }

@@ -9,6 +9,7 @@ mod local;
 mod monitor;
 mod placement;
 mod rendezvous;
+mod wire;
 
 pub use cancel::CancelToken;
 pub use handshake::{Identity, Secret};
@@ -16,3 +17,4 @@ pub use local::{LocalRanks, join_parent};
 pub use monitor::Monitor;
 pub use placement::{Environment, MAX_PROCESSES, Machine, Placement, Seat};
 pub use rendezvous::{Connection, Meeting};
+pub use wire::Wire;

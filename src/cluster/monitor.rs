@@ -4,7 +4,7 @@
 //! is stuck behind a slow link, is never taken for dead.
 
 use std::io::ErrorKind;
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::handshake::{receive, send};
-use super::{CancelToken, Connection};
+use super::{CancelToken, Connection, Wire};
 use crate::error::ClusterError;
 
 /// How often the cancel token is looked at.
@@ -61,7 +61,11 @@ impl Drop for Monitor {
 /// Returns when a rank fails, falls silent or hangs up. After the job's end, nobody minds.
 fn listen(&Connection { rank, ref control, .. }: &Connection, timeout: Duration) -> ClusterError {
     loop {
-        match control.set_read_timeout(Some(timeout)).and_then(|()| receive::<Message>(control)) {
+        match control
+            .socket()
+            .set_read_timeout(Some(timeout))
+            .and_then(|()| receive::<Message>(control.clone()))
+        {
             Ok(None) => {}
             Ok(Some(failure)) => return failure,
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -81,8 +85,12 @@ fn speak(
     stopped: &Receiver<()>,
 ) {
     // A failed send needs no handling: that rank's listener finds out what became of it.
-    let tell = |control: &TcpStream, message: &Message| {
-        control.set_write_timeout(Some(TICK)).and_then(|()| send(control, message)).is_ok()
+    let tell = |control: &Wire, message: &Message| {
+        control
+            .socket()
+            .set_write_timeout(Some(TICK))
+            .and_then(|()| send(control.clone(), message))
+            .is_ok()
     };
     let tell_all =
         |message: Message| connections.iter().for_each(|peer| _ = tell(&peer.control, &message));
@@ -98,6 +106,6 @@ fn speak(
     let cause = cancel.cause().as_ref().map(|cause| ClusterError::from_rank(rank, cause));
     tell_all(cause);
     for peer in connections {
-        let _ = (peer.data.shutdown(Shutdown::Both), peer.control.shutdown(Shutdown::Both));
+        let _ = [&peer.data, &peer.control].map(|wire| wire.socket().shutdown(Shutdown::Both));
     }
 }

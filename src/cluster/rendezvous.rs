@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, unbounded};
 
-use super::handshake::{self, Hello};
-use super::{CancelToken, Identity, Secret};
+use super::handshake::{self, Hello, Role, TERMS};
+use super::{CancelToken, Identity, Secret, Wire};
 use crate::Result;
 use crate::error::{ClusterError, IoContext};
 
@@ -27,17 +27,19 @@ pub struct Meeting {
     pub listener: TcpListener,
     pub secret: Secret,
     pub timeout: Duration,
+    /// Whether any of them is beyond loopback.
+    pub spans_hosts: bool,
 }
 
 /// The two connections to another rank.
 pub struct Connection {
     pub rank: usize,
-    pub data: TcpStream,
-    pub control: TcpStream,
+    pub data: Wire,
+    pub control: Wire,
 }
 
 enum Event {
-    Met { hello: Hello, control: bool, stream: TcpStream },
+    Met { hello: Hello, control: bool, stream: Wire },
     Refused { rank: usize },
 }
 
@@ -46,6 +48,7 @@ struct Introduction {
     rank: usize,
     identity: Identity,
     secret: Secret,
+    encrypts: bool,
     deadline: Instant,
     events: Sender<Event>,
 }
@@ -78,18 +81,34 @@ impl Meeting {
             }
             _ => TcpListener::bind(own),
         };
-        Ok(Meeting { rank, listener: listener.cannot("listen on", own)?, hosts, secret, timeout })
+        Ok(Meeting {
+            rank,
+            listener: listener.cannot("listen on", own)?,
+            hosts,
+            secret,
+            timeout,
+            spans_hosts: !on_loopback,
+        })
     }
 
-    /// Meets every other rank, and requires that they all have this `identity`.
-    pub fn connect(self, identity: Identity, cancel: &CancelToken) -> Result<Vec<Connection>> {
-        let Meeting { rank, hosts, listener, secret, timeout } = self;
+    /// Meets every other rank, and requires that they all have this `identity`. Unless `encrypt`
+    /// says otherwise, the links are encrypted if they may leave this host.
+    pub fn connect(
+        self,
+        mut identity: Identity,
+        encrypt: Option<bool>,
+        cancel: &CancelToken,
+    ) -> Result<Vec<Connection>> {
+        let Meeting { rank, hosts, listener, secret, timeout, spans_hosts } = self;
+        let encrypts = encrypt.unwrap_or(spans_hosts);
+        identity.iter_mut().for_each(|aspects| aspects.extend(handshake::terms(encrypts)));
         let (events, arrivals) = unbounded();
         let mut identities = BTreeMap::from([(rank, identity.clone())]);
         let ours = Arc::new(Introduction {
             rank,
             identity,
             secret,
+            encrypts,
             deadline: Instant::now() + timeout,
             events,
         });
@@ -160,33 +179,39 @@ impl Introduction {
         self.deadline.checked_duration_since(Instant::now())
     }
 
-    fn hello(&self, control: bool) -> Hello {
-        Hello { rank: self.rank, control, identity: self.identity.clone() }
+    fn greet(
+        &self,
+        stream: TcpStream,
+        role: Role,
+        control: bool,
+    ) -> std::io::Result<Option<(Wire, Hello)>> {
+        let hello = Hello { rank: self.rank, control, identity: self.identity.clone() };
+        handshake::greet(stream, role, &self.secret, self.encrypts, &hello)
     }
 
     fn call(&self, peer: usize, host: &str, control: bool) -> Option<()> {
         let patience = self.patience()?;
         let mut addresses = host.to_socket_addrs().ok()?;
-        let mut stream = addresses.find_map(|address| {
+        let stream = addresses.find_map(|address| {
             TcpStream::connect_timeout(&address, patience.min(Duration::from_secs(3))).ok()
         })?;
         // A call to a free port of this host can be given that very port, and reach itself.
         (stream.local_addr().ok()? != stream.peer_addr().ok()?).then_some(())?;
         stream.set_read_timeout(Some(patience)).ok()?;
-        let event = match handshake::call(&mut stream, &self.secret, &self.hello(control)).ok()? {
-            Some(hello) => Event::Met { hello, control, stream },
+        let event = match self.greet(stream, Role::Caller, control).ok()? {
+            Some((stream, hello)) => Event::Met { hello, control, stream },
             None => Event::Refused { rank: peer },
         };
         self.events.send(event).ok()
     }
 
     /// A caller that fails the handshake is not one of ours, and is ignored.
-    fn answer(&self, mut stream: TcpStream) -> Option<()> {
+    fn answer(&self, stream: TcpStream) -> Option<()> {
         stream
             .set_nonblocking(false)
             .and_then(|()| stream.set_read_timeout(self.patience().or(Some(POLL))))
             .ok()?;
-        let hello = handshake::answer(&mut stream, &self.secret, &self.hello(false)).ok()??;
+        let (stream, hello) = self.greet(stream, Role::Listener, false).ok()??;
         self.events.send(Event::Met { control: hello.control, hello, stream }).ok()
     }
 }
@@ -196,8 +221,8 @@ fn compare(identities: &BTreeMap<usize, Identity>) -> Result<(), ClusterError> {
     let able = identities.iter().map(|(&rank, identity)| Ok((rank, identity.clone()?)));
     let able = able.collect::<Result<Vec<_>, ClusterError>>()?;
     let (reference, aspects) = &able[0];
-    // Another version may describe the same job in other words, so it is named first.
-    for aspect in ["version"].into_iter().chain(aspects.keys().map(String::as_str)) {
+    // A rank with other terms has said no more than those, so they are named first.
+    for aspect in TERMS.into_iter().chain(aspects.keys().map(String::as_str)) {
         if let Some((rank, theirs)) =
             able.iter().find(|(_, theirs)| theirs.get(aspect) != aspects.get(aspect))
         {

@@ -35,11 +35,12 @@ pub fn aside<T: Send + 'static>(
 /// can share it out like any other. They are read side by side, since one program may write them all.
 pub fn copy_pipes(
     pipes: Vec<PathBuf>,
-    place: impl Fn(&str) -> PathBuf,
+    place: impl Fn(&str) -> Result<PathBuf>,
     cancel: &CancelToken,
 ) -> Result<Pipes> {
     let pipes = BTreeSet::from_iter(pipes).into_iter().enumerate();
-    let copies = Vec::from_iter(pipes.map(|(index, pipe)| (pipe, place(&format!("pipe-{index}")))));
+    let copies = pipes.map(|(index, pipe)| Ok((pipe, place(&format!("pipe-{index}"))?)));
+    let copies = copies.collect::<Result<Vec<_>>>()?;
     let copy = |(pipe, to): (PathBuf, PathBuf)| {
         let mut file = File::create(&to).cannot("create", &to)?;
         aside(cancel, move || {
@@ -47,7 +48,7 @@ pub fn copy_pipes(
                 true => io::copy(&mut io::stdin().lock(), &mut file),
                 false => io::copy(&mut File::open(&pipe).cannot("read", &pipe)?, &mut file),
             };
-            copied.and_then(|_| crate::store::close(file)).cannot("copy a pipe to", to)
+            copied.and_then(|_| crate::storage::close(file)).cannot("copy a pipe to", to)
         })
     };
     thread::scope(|scope| {

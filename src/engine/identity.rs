@@ -1,9 +1,7 @@
 //! What makes two runs the same job: for ranks that meet, and for a checkpoint.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::hash::Hash;
-use std::os::unix::fs::FileExt;
 
 use serde_json::json;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
@@ -13,6 +11,7 @@ use crate::error::IoContext;
 use crate::job::Job;
 use crate::plan::{Changes, Config, Export, Plan};
 use crate::steps::Program;
+use crate::storage::Handle;
 use crate::store::{Graph, Options};
 use crate::update::UpdatePlan;
 
@@ -119,7 +118,7 @@ fn of_files(plan: &Plan) -> Result<String> {
 }
 
 /// Hashes a file's size and its two ends.
-fn sample(file: &File, size: u64, hasher: &mut Xxh3Default) -> std::io::Result<()> {
+fn sample(file: &Handle, size: u64, hasher: &mut Xxh3Default) -> std::io::Result<()> {
     let mut end = vec![0; size.min(4096) as usize];
     for offset in [0, size - end.len() as u64] {
         file.read_exact_at(&mut end, offset)?;

@@ -14,6 +14,7 @@ use super::task::Task;
 use crate::plan::Config;
 use crate::sampling::{Index, IndexOptions, Layout, NeighborSampler};
 use crate::steps::{Sharded, sampling_index};
+use crate::storage::{cache_folder, is_url};
 use crate::store::{Contents, Graph, Staging, resolve};
 use crate::worker::{Stage, Summary, Worker, commit, run_record};
 use crate::{Error, Result};
@@ -73,14 +74,8 @@ fn homes(graph: &Path, options: &IndexOptions) -> Result<Vec<PathBuf>> {
     if let Some(folder) = &options.folder {
         return Ok(vec![folder.join(unique)]);
     }
-    let cache = std::env::var_os("XDG_CACHE_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
-    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let elsewhere = cache.into_iter().chain([std::env::temp_dir()]);
-    let beside = graph.with_file_name(format!("{name}.index"));
-    Ok([beside]
-        .into_iter()
-        .chain(elsewhere.take(1).map(|it| it.join("graphmill").join(&unique)))
-        .collect())
+    let beside = (!is_url(&graph)).then(|| graph.with_file_name(format!("{name}.index")));
+    Ok(beside.into_iter().chain([cache_folder().join(unique)]).collect())
 }
 
 /// Removes the indexes of other generations. Whoever has one open can go on with it.
@@ -110,8 +105,9 @@ pub(super) fn build(
     let unread =
         graph.manifest().features.iter().filter(|it| !named.contains(&&Some(it.name.clone())));
     let unread = Vec::from_iter(unread.map(|it| &it.file));
-    let is_read =
-        |path: &Path| !(path.starts_with("results") || unread.iter().any(|it| path.ends_with(it)));
+    let is_read = |path: &Path| {
+        !(path.iter().any(|name| name == "results") || unread.iter().any(|it| path.ends_with(it)))
+    };
     graph.verify_share(index, count, is_read, || cancel.check())?;
     worker.stage(Stage::Sort, |worker| {
         let graph = Sharded::new(worker, graph);

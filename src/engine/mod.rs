@@ -1,6 +1,7 @@
 //! Takes a job from its plan to its commit, as one process of however many run it.
 
 mod aside;
+mod buffers;
 mod identity;
 mod index;
 mod outputs;
@@ -105,6 +106,7 @@ impl Runner {
     /// Builds the graph that `job` describes, and writes its exports: all of them, or none. In a
     /// cluster, every rank makes this call.
     pub fn run(&self, job: &Job, config: &Config) -> Result<Summary> {
+        config.admit_clients();
         let job = job.expanded()?;
         job.check()?;
         self.perform(&Task::Build(Box::new(job)), config)
@@ -142,6 +144,7 @@ impl Runner {
 
     /// This process's place among the job's, and its share of the machine.
     pub(crate) fn place(&self, config: &Config) -> Result<(Placement, Seat)> {
+        config.admit_clients();
         let placement = Placement::new(config, self.environment)?;
         let seat = placement.seat(config, self.environment, Machine::this());
         Ok((placement, Seat { host_bytes: self.host_bytes, ..seat }))
@@ -204,7 +207,9 @@ impl Runner {
     ) -> Result<Summary> {
         let started = Instant::now();
         let cancel = self.cancel();
-        let pipes = copy_pipes(task.pipes(), |name| staging[0].temporary_file(name), &cancel)?;
+        let temp = spill_folder(config, task.outputs()?[0].path)?;
+        let pipes =
+            copy_pipes(task.pipes(), |name| staging[0].temporary_file(name, &temp), &cancel)?;
         let pipes = Pipes { frames: self.frames.clone(), ..pipes };
         let prepared = Prepared::new(task, config, &pipes, seat, &cancel)?;
         let errand = Errand { task: task.clone(), config: config.clone(), seat, pipes };
@@ -218,6 +223,7 @@ impl Runner {
     /// Works as a rank that [`Runner::run`] started, and that reports its failures to rank 0.
     pub(crate) fn run_for_parent(&self) -> Result<bool> {
         let (meeting, Errand { task, config, seat, pipes }) = cluster::join_parent()?;
+        config.admit_clients();
         let seat = Seat { index_on_host: meeting.rank, host_bytes: self.host_bytes, ..seat };
         let cancel = self.cancel();
         let prepared = Prepared::new(&task, &config, &pipes, seat, &cancel);
@@ -240,8 +246,8 @@ impl Runner {
             .as_ref()
             .map(|(_, prepared)| prepared.identity.clone())
             .map_err(|error| ClusterError::from_rank(rank, error));
-        let connections =
-            meeting.map_or(Ok(Vec::new()), |meeting| meeting.connect(identity, &cancel));
+        let connections = meeting
+            .map_or(Ok(Vec::new()), |meeting| meeting.connect(identity, config.encrypt, &cancel));
         let (checkpoint, Prepared { planned, resources, scratch, stamps, .. }) = prepared?;
         let connections: Arc<[_]> = connections?.into();
         let _monitor = (!connections.is_empty())
@@ -254,7 +260,11 @@ impl Runner {
                 .chain(&planned.warnings())
                 .for_each(|warning| self.progress.warn(warning));
         }
-        let Resources { devices, budget, batch_edges, device_fallback, .. } = resources;
+        let Resources { devices, budget, batch_edges, device_fallback, uploads, .. } = resources;
+        let mut files = Files::new(&scratch[0], planned.block_bytes());
+        if let Some((part_bytes, room)) = uploads {
+            files = files.uploading(part_bytes, room);
+        }
         let require_unchanged_inputs = || require_unchanged(&planned, &stamps);
         let readers_cancel = Arc::clone(&cancel);
         let context = Context {
@@ -263,7 +273,7 @@ impl Runner {
             output: task.outputs()?[0].path,
             staging,
             exports: task.exports(),
-            files: Files::new(&scratch[0], planned.block_bytes()),
+            files,
             room: Room::new(budget.reader_bytes, scratch[0].folder().into())
                 .checked_by(move || readers_cancel.check()),
             footprint: task.footprint(&planned),

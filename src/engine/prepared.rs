@@ -12,6 +12,7 @@ use crate::cluster::{CancelToken, Seat};
 use crate::formats::Pipes;
 use crate::memory::{Pool, Scratch};
 use crate::plan::Config;
+use crate::storage::{for_each_at_once, is_url};
 use crate::store::{self, GraphStamp};
 
 pub struct Prepared {
@@ -42,6 +43,9 @@ impl Prepared {
             let resources = task.claim(&planned, &config, seat)?;
             let scratch = make_scratch(&task, &config, &resources)?;
             identity.extend(identity::of_place(&config, seat.processes, scratch.len()));
+            identity.extend(
+                resources.uploads.map(|(part, _)| ("upload part".into(), part.to_string())),
+            );
             let stamps = planned.unlocked_graphs().into_iter().map(|graph| graph.stamp());
             let stamps = stamps.collect::<Result<_>>()?;
             Ok(Prepared { planned, resources, scratch, identity, stamps })
@@ -51,7 +55,9 @@ impl Prepared {
 
 /// Requires each input of a task to be as it was when `stamps` were taken of its graphs.
 pub fn require_unchanged(planned: &Planned, stamps: &[GraphStamp]) -> Result<()> {
-    planned.files().try_for_each(|file| file.open().map(drop))?;
+    let (objects, files): (Vec<_>, Vec<_>) = planned.files().partition(|file| is_url(&file.path));
+    files.iter().try_for_each(|file| file.require_unchanged())?;
+    for_each_at_once(&objects, |object| object.require_unchanged())?;
     let mut graphs = planned.unlocked_graphs().into_iter().zip(stamps);
     graphs.try_for_each(|(graph, &stamp)| graph.require_unchanged(stamp))
 }
@@ -66,7 +72,15 @@ pub fn make_scratch(task: &Task, config: &Config, resources: &Resources) -> Resu
 /// Beside the output by default: that disk has room for a graph, and `/tmp` is often memory.
 pub fn spill_folder(config: &Config, output: &Path) -> Result<PathBuf> {
     if let Some(folder) = &config.temp_dir {
-        return Ok(folder.clone());
+        return match is_url(folder) {
+            true => Err(crate::Error::invalid(
+                "the folder to spill to is a URL",
+                "give `--temp-dir` one on a disk",
+            )),
+            false => Ok(folder.clone()),
+        };
+    } else if is_url(output) {
+        return Ok(std::env::temp_dir());
     }
     // Rank 0 may not have made the output's parents yet.
     let (parent, _) = store::beside(output)?;

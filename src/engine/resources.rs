@@ -43,6 +43,8 @@ pub struct Resources {
     /// The budget's `work_bytes` for these workers, before measured memory was taken from it.
     pub planned_work_bytes: usize,
     pub device_fallback: Option<String>,
+    /// If it writes to a bucket: the size of a part, and how many bytes may be under way.
+    pub uploads: Option<(u64, usize)>,
 }
 
 /// What a task asks of a process.
@@ -62,7 +64,7 @@ pub fn intake(pipes: &Pipes, seat: Seat) -> Intake<'_> {
 
 /// What it takes to read the manifest of a `graph`, and an earlier one beside it.
 pub fn bytes_to_open(graph: &Path) -> usize {
-    4 * graph.join(MANIFEST_FILE).metadata().map_or(0, |manifest| manifest.len() as usize)
+    4 * crate::storage::size(&graph.join(MANIFEST_FILE)).unwrap_or(0) as usize
 }
 
 /// Refuses a task that could not even be planned in the budget: for the manifests of its `graphs`,
@@ -152,6 +154,7 @@ impl Resources {
             batch_edges: CPU_BATCH_EDGES,
             planned_work_bytes: budget.work_bytes,
             device_fallback,
+            uploads: None,
         })
     }
 
@@ -202,6 +205,7 @@ impl Resources {
             batch_edges: CPU_BATCH_EDGES.max(batch_bytes(limit, workers) / BATCH_BYTES_PER_EDGE),
             planned_work_bytes: budget(limit, workers, 0)?.work_bytes,
             device_fallback: (seated < workers).then_some(too_few),
+            uploads: None,
         })
     }
 }

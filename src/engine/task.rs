@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::buffers::Buffers;
 use super::identity::{self, Aspects};
 use super::outputs::{self, Destination};
 use super::resources::{Demand, Resources, bytes_to_open, require_room_to_plan};
@@ -145,7 +146,9 @@ impl Task {
             outputs.remove(0);
         }
         // Nothing is replaced where nothing is.
-        outputs.retain(|output| resolve(output.path).is_ok_and(|place| place.exists()));
+        outputs.retain(|output| {
+            resolve(output.path).is_ok_and(|place| place.exists() || crate::storage::is_url(&place))
+        });
         if outputs.is_empty() {
             return Ok(());
         }
@@ -166,7 +169,10 @@ impl Task {
             replaced_bytes: bytes_to_open(self.outputs()?[0].path),
             appetite: &appetite,
         };
-        Resources::claim(config, seat, &demand)
+        match Buffers::of(self, planned, config)? {
+            Some(buffers) => buffers.claim(config, seat, &demand),
+            None => Resources::claim(config, seat, &demand),
+        }
     }
 
     pub fn footprint(&self, planned: &Planned) -> Footprint {
@@ -323,5 +329,5 @@ fn run_job(worker: &mut Worker<()>, program: &Program) -> Result<Summary> {
     commit::write_manifest(worker, &summary.manifest, &summary.run)?;
     export::stage_all(worker, &folders[0], &folders[1..])?;
     commit::conclude(worker, Staging::commit)?;
-    Ok(summary)
+    Ok(Summary { manifest: summary.manifest.committed_from(&folders[0]), ..summary })
 }

@@ -29,7 +29,9 @@ impl Runner {
         let seat =
             Placement::Local { processes: 1 }.seat(config, self.environment, Machine::this());
         require_room_to_plan(&[graph.into()], 0, false, config, seat)?;
-        let _sole_writer = Staging::begin(graph, true, Contents::Generation)?;
+        // In a bucket, other writers may go on.
+        let begin = || Staging::begin(graph, true, Contents::Generation);
+        let _sole_writer = (!crate::storage::is_url(graph)).then(begin).transpose()?;
         let cancel = self.cancel();
         drop_generations(graph, keep, || cancel.check())
     }

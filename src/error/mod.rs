@@ -109,6 +109,11 @@ pub enum Error {
     #[non_exhaustive]
     OutputBusy { path: PathBuf },
 
+    /// Another job has committed to the same output in a bucket, since this one began.
+    #[error("another job changed {} first, so nothing of this one was stored", path.display())]
+    #[non_exhaustive]
+    LostRace { path: PathBuf },
+
     /// The output's file system lacks something that a whole output depends on.
     #[error("the file system of {} cannot {need}: {source}", path.display())]
     #[non_exhaustive]
@@ -188,6 +193,7 @@ impl Error {
             Error::OutputExists { .. } => "pass `--overwrite` to replace it",
             Error::OutputOccupied { .. } => "move it away, or choose another output folder",
             Error::OutputBusy { .. } => "wait for it to end, or stop it",
+            Error::LostRace { .. } => "run it again",
             Error::UnfitFileSystem { .. } => {
                 "write to a local disk, to NFS with locking, or to Lustre mounted with `flock`"
             }

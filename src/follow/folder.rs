@@ -1,17 +1,21 @@
 //! A folder that files of changes arrive in. They are taken in the order of their names.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::source::{AHEAD, Arrival, Batch, PAUSE, bytes_of};
 use super::{Follow, budget_for};
 use crate::error::IoContext;
 use crate::formats::{Feed, FeedColumns, Line};
+use crate::storage::{self, Handle, is_url};
 use crate::store::{MANIFEST_FILE, Manifest};
 use crate::worker::Progress;
 use crate::{Error, Result};
+
+/// A bucket charges for each listing.
+const BUCKET_PAUSE: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Seconds and nanoseconds, by a file system's clock.
 type Moment = (i64, i64);
@@ -38,11 +42,10 @@ impl Folder {
     ) -> Result<Folder> {
         let path = follow.source.clone();
         let position = manifest.followed().map(String::from);
-        fs::read_dir(&path).cannot("read", &path)?;
-        let committed = fs::metadata(follow.dir.join(MANIFEST_FILE)).cannot("read", &follow.dir)?;
+        storage::entries(&path).cannot("read", &path)?;
+        let seen = changed(&follow.dir.join(MANIFEST_FILE)).cannot("read", &follow.dir)?;
         let once = follow.once;
         let ahead = BTreeSet::new();
-        let seen = changed(&committed);
         Ok(Folder { path, columns, once, room, position, ahead, seen })
     }
 
@@ -54,7 +57,7 @@ impl Folder {
         }
         let Some(name) = self.ahead.pop_first() else {
             if !self.once {
-                std::thread::sleep(PAUSE);
+                std::thread::sleep(if is_url(&self.path) { BUCKET_PAUSE } else { PAUSE });
             }
             return Ok(self.once.then_some(Arrival::End));
         };
@@ -75,7 +78,7 @@ impl Folder {
                 format!("pass `--memory {least}MiB`, split the file, or apply it with `update`"),
             ));
         }
-        let written = fs::metadata(self.path.join(&name)).map_or(self.seen, |of| changed(&of));
+        let written = changed(&self.path.join(&name)).unwrap_or(self.seen);
         (self.position, self.seen) = (Some(name.clone()), self.seen.max(written));
         Ok(Some(Arrival::Batch(batch)))
     }
@@ -113,8 +116,7 @@ impl Folder {
             return Ok(());
         }
         self.for_each_name(|name| {
-            let is_new =
-                || fs::metadata(self.path.join(&name)).is_ok_and(|of| changed(&of) > self.seen);
+            let is_new = || changed(&self.path.join(&name)).is_ok_and(|at| at > self.seen);
             if self.has_passed(&name) && is_new() && self.holds_changes(&name) {
                 late.get_or_insert((name, 0)).1 += 1;
             }
@@ -133,12 +135,16 @@ impl Folder {
 
     /// Leaves out what is still being written, and an editor's backups.
     fn for_each_name(&self, mut visit: impl FnMut(String)) -> Result<()> {
-        for entry in fs::read_dir(&self.path).cannot("read", &self.path)? {
-            let entry = entry.cannot("read", &self.path)?;
-            let name = entry.file_name().into_string().map_err(|_| {
-                let problem = format!("the name of {} is not UTF-8", entry.path().display());
-                Error::invalid(problem, "rename it")
-            })?;
+        for path in storage::entries(&self.path).cannot("read", &self.path)? {
+            let name =
+                path.file_name().and_then(|name| name.to_str()).map(String::from).ok_or_else(
+                    || {
+                        Error::invalid(
+                            format!("the name of {} is not UTF-8", path.display()),
+                            "rename it",
+                        )
+                    },
+                )?;
             if !(name.starts_with(['.', '_']) || name.ends_with(".tmp") || name.ends_with('~')) {
                 visit(name);
             }
@@ -153,20 +159,29 @@ impl Folder {
     /// A stray file without any must not move the position. What is wrong with one shows in turn.
     fn holds_changes(&self, name: &str) -> bool {
         let has_rows = |mut feed: Feed| feed.any(|line| !matches!(line, Ok(Line::Blank)));
-        self.path.join(name).is_file() && self.feed(name).map_or(true, has_rows)
+        storage::has_file(&self.path.join(name)).unwrap_or(true)
+            && self.feed(name).map_or(true, has_rows)
     }
 
     fn feed(&self, name: &str) -> Result<Feed> {
         let path = self.path.join(name);
-        Ok(Feed::new(File::open(&path).cannot("read", &path)?, path, self.columns.clone()))
+        Ok(Feed::new(Handle::open(&path).cannot("read", &path)?, path, self.columns.clone()))
     }
 
     fn last_change(&self) -> Result<Moment> {
-        fs::metadata(&self.path).map(|of| changed(&of)).cannot("read", &self.path)
+        if !is_url(&self.path) {
+            return changed(&self.path).cannot("read", &self.path);
+        }
+        let all =
+            storage::object(&self.path).and_then(|it| it.below()).cannot("read", &self.path)?;
+        Ok((all.values().map(|it| it.modified).max().unwrap_or(0), 0))
     }
 }
 
 /// When it was last written or renamed.
-fn changed(metadata: &Metadata) -> Moment {
-    (metadata.ctime(), metadata.ctime_nsec())
+fn changed(path: &Path) -> io::Result<Moment> {
+    match is_url(path) {
+        true => Ok((storage::object(path)?.head()?.modified, 0)),
+        false => path.metadata().map(|it| (it.ctime(), it.ctime_nsec())),
+    }
 }

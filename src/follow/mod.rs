@@ -285,7 +285,8 @@ impl Follower<'_> {
         let Some(Waiting { last_file, .. }) = self.waiting.take() else { return Ok(None) };
         let Follow { dir, keep, .. } = self.follow;
         self.staging[0].renew()?;
-        let journal = self.staging[0].temporary_file("journal");
+        let journal =
+            self.staging[0].temporary_file("journal", &spill_folder(self.config, dir)?)?;
         let changes = self.live().write_journal(&journal)?;
         let shown = self.live.take().map(Live::into_shown).unwrap_or_default();
         release_freed_memory();

@@ -77,7 +77,7 @@ impl Source {
             let mut feed = Feed::new(std::io::stdin(), STDIN_NAME.into(), columns);
             std::thread::spawn(move || feed.try_for_each(|line| sender.send(line)).is_ok());
             return Ok(Source::Stdin { lines, most: follow.batch.get(), room });
-        } else if follow.source.is_file() {
+        } else if crate::storage::is_file(&follow.source) {
             return Err(Error::invalid(
                 format!("{} is a file, and not a folder", follow.source.display()),
                 "name its folder, or pass `-` and give it as standard input",

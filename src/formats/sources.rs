@@ -29,6 +29,7 @@ use super::text::{TextFile, is_feed};
 use crate::Result;
 use crate::error::{InputError, count, describe};
 use crate::graph::{Column, RowLimit, WeightType};
+use crate::storage::is_url;
 
 /// A folder's files tend to be alike, so a few of their warnings say it all.
 const MAX_WARNINGS: usize = 5;
@@ -113,8 +114,9 @@ impl Sources {
             input.node_columns.is_some() || !input.features.is_empty() || input.filter.is_some();
         let edges = || self.edges().find(|source| source.estimated_rows > 0)?.text();
         let habits = if role == Role::Nodes { edges() } else { None };
+        let are_objects = listing.files.iter().any(|file| is_url(&file.path));
         let files: Vec<_> = listing.files.into_iter().enumerate().collect();
-        let mut opened = map_on_threads(&files, |(index, file)| {
+        let mut opened = map_on_threads(&files, are_objects, |(index, file)| {
             let mut source = Source::open(file.clone(), role, input, habits)?;
             if !needs_names && *index > 0 && DeclaredTypes::of(&source.columns).is_empty() {
                 source.columns.names = Vec::new();
@@ -280,7 +282,9 @@ impl Sources {
 
     /// What reading their ids takes.
     pub fn appetite(&self, measure: Measure) -> Result<Appetite> {
-        let each = map_on_threads(&self.sources, |source| Ok(source.appetite(measure)?))?;
+        let are_objects = self.sources.iter().any(|source| is_url(&source.file.path));
+        let each =
+            map_on_threads(&self.sources, are_objects, |source| Ok(source.appetite(measure)?))?;
         Ok(each.into_iter().fold(Appetite::default(), Appetite::or))
     }
 
@@ -508,12 +512,14 @@ fn bind(condition: &Condition, features: &[Feature], sources: &mut [Source]) -> 
 /// Maps a long list on a few threads. The error is that of the first item to have one.
 fn map_on_threads<T: Sync, U: Send>(
     items: &[T],
+    mostly_waits: bool,
     map: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     const LEAST_EACH: usize = 256;
     let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    let (threads, least_each) = if mostly_waits { (16, 1) } else { (threads, LEAST_EACH) };
     let map_all = |items: &[T]| items.iter().map(&map).collect::<Result<Vec<U>>>();
-    let mut shares = items.chunks(items.len().div_ceil(threads).max(LEAST_EACH));
+    let mut shares = items.chunks(items.len().div_ceil(threads).max(least_each));
     thread::scope(|scope| {
         let own = shares.next().unwrap_or_default();
         let others: Vec<_> = shares.map(|share| scope.spawn(|| map_all(share))).collect();

@@ -1,7 +1,6 @@
 //! DGL's own ways to describe a graph and a partition: the chunked format, and an assignment.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use super::Job;
 use crate::error::{InputError, IoContext};
 use crate::formats::{Feature, Input, NpyEdges, can_declare};
 use crate::plan::{ASSIGNMENT_FILE, NodeTable};
+use crate::storage::{self, Handle};
 use crate::{Error, Result};
 
 const METADATA_FILE: &str = "metadata.json";
@@ -49,12 +49,12 @@ pub fn metadata_file(path: &Path) -> Option<PathBuf> {
         #[serde(rename = "edges")]
         _edges: BTreeMap<String, IgnoredAny>,
     }
-    let path = if path.is_dir() { path.join(METADATA_FILE) } else { path.into() };
+    let path = if storage::is_folder(path) { path.join(METADATA_FILE) } else { path.into() };
     // Lines of edges may be named so too.
     let is_it = path.extension()? == "json"
-        && path.is_file()
+        && storage::is_file(&path)
         && (path.ends_with(METADATA_FILE)
-            || (path.metadata().ok()?.len() <= MAX_METADATA_BYTES
+            || (storage::size(&path).ok()? <= MAX_METADATA_BYTES
                 && read_json::<Outline>(&path).is_ok()));
     is_it.then_some(path)
 }
@@ -65,7 +65,7 @@ pub fn assigned_parts(folder: &Path) -> Result<Option<usize>> {
     struct Assignment {
         num_parts: usize,
     }
-    let path = Some(folder.join(ASSIGNMENT_FILE)).filter(|path| path.is_file());
+    let path = Some(folder.join(ASSIGNMENT_FILE)).filter(|path| storage::is_file(path));
     path.map(|path| Ok(read_json::<Assignment>(&path)?.num_parts)).transpose()
 }
 
@@ -99,8 +99,7 @@ pub fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
 
     let data =
         metadata.node_data.values().flat_map(BTreeMap::values).chain(metadata.edges.values());
-    let bytes: u64 =
-        data.flat_map(files).filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+    let bytes: u64 = data.flat_map(files).filter_map(|file| storage::size(&file).ok()).sum();
     let by_chunk = metadata
         .num_nodes_per_chunk
         .iter()
@@ -124,7 +123,7 @@ pub fn add_chunks(job: &mut Job, path: &Path) -> Result<()> {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let file = encoding_rs_io::DecodeReaderBytes::new(fs::File::open(path).cannot("read", path)?);
+    let file = encoding_rs_io::DecodeReaderBytes::new(Handle::open(path).cannot("read", path)?);
     serde_json::from_reader(BufReader::new(file)).map_err(|error| damaged(path, error))
 }
 

@@ -1,6 +1,5 @@
 //! The Open Graph Benchmark's raw folders, in which a node's id is its line in each file.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use crate::error::{InputError, IoContext};
 use crate::formats::{Feature, Format, Input, can_declare};
 use crate::graph::{Dtype, EdgeType};
 use crate::plan::{Masks, Missing, NodeTable, Selection};
+use crate::storage::{self, Handle};
 use crate::{Error, Result};
 
 /// The files that count the nodes of an untyped graph, and of a typed one.
@@ -22,6 +22,14 @@ const MAX_LIST_BYTES: u64 = 1 << 20;
 
 /// The raw folder that `path` is or holds.
 pub fn raw_folder(path: &Path) -> Option<PathBuf> {
+    // One listing tells, where each look costs a request.
+    let hints = |it: &PathBuf| {
+        it.file_prefix()
+            .is_some_and(|it| ["raw", COUNTS, TYPED_COUNTS].iter().any(|name| it == *name))
+    };
+    if storage::is_url(path) && !entries(path).iter().any(hints) {
+        return None;
+    }
     let is_raw =
         |folder: &PathBuf| [COUNTS, TYPED_COUNTS].iter().any(|it| table(folder, it).is_some());
     [path.into(), path.join("raw")].into_iter().find(is_raw)
@@ -104,20 +112,20 @@ fn features(folder: &Path, owner: &str) -> Vec<Feature> {
 /// The folder of the data set's split, unless it has several to choose from.
 fn only_split(raw: &Path) -> Option<PathBuf> {
     let beside =
-        raw.canonicalize().ok().filter(|raw| raw.ends_with("raw"))?.with_file_name("split");
-    let splits: Vec<_> = entries(&beside).into_iter().filter(|entry| entry.is_dir()).collect();
+        crate::store::resolve(raw).ok().filter(|raw| raw.ends_with("raw"))?.with_file_name("split");
+    let splits: Vec<_> =
+        entries(&beside).into_iter().filter(|entry| storage::is_folder(entry)).collect();
     <[_; 1]>::try_from(splits).ok().map(|[only]| only)
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> =
-        folder.read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let mut entries = storage::entries(folder).unwrap_or_default();
     entries.sort();
     entries
 }
 
 fn bytes_below(path: &Path) -> u64 {
-    let own = path.metadata().ok().filter(|found| found.is_file()).map_or(0, |found| found.len());
+    let own = if storage::is_file(path) { storage::size(path).unwrap_or(0) } else { 0 };
     own + entries(path)
         .iter()
         .filter(|it| !it.is_symlink() || it.is_file())
@@ -129,7 +137,7 @@ fn table(folder: &Path, name: &str) -> Option<PathBuf> {
     ["csv.gz", "csv"]
         .iter()
         .map(|ending| folder.join(format!("{name}.{ending}")))
-        .find(|it| it.is_file())
+        .find(|it| storage::is_file(it))
 }
 
 fn require(folder: &Path, name: &str) -> Result<PathBuf> {
@@ -138,7 +146,7 @@ fn require(folder: &Path, name: &str) -> Result<PathBuf> {
 
 /// The start of a list of names or numbers.
 fn read_rows(path: &Path) -> Result<Vec<Vec<String>>> {
-    let file = File::open(path).cannot("read", path)?;
+    let file = Handle::open(path).cannot("read", path)?;
     let is_packed = path.extension().is_some_and(|ending| ending == "gz");
     let reader: Box<dyn Read> =
         if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };

@@ -1,11 +1,11 @@
 //! Finds the file that gives each node's part.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use crate::error::IoContext;
 use crate::formats::is_pipe;
+use crate::storage::{self, Handle};
 use crate::{Error, Result};
 
 /// What DGL describes a folder of assignments in.
@@ -18,9 +18,9 @@ pub fn assignment_file(
     node_type: Option<&str>,
     types: usize,
 ) -> Result<(PathBuf, Option<u64>)> {
-    let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    let entries = storage::entries(path).into_iter().flatten();
     let mut files: Vec<_> = entries.filter(|file| !file.ends_with(ASSIGNMENT_FILE)).collect();
-    files.extend((!path.is_dir()).then(|| path.into()));
+    files.extend((!storage::is_folder(path)).then(|| path.into()));
     files.sort();
     let name = node_type.unwrap_or("_N");
     let named = files.iter().find(|file| file.file_prefix().is_some_and(|prefix| prefix == name));
@@ -36,7 +36,7 @@ pub fn assignment_file(
         return Ok((file.clone(), None));
     }
     let mut lines = 0;
-    for line in BufReader::new(fs::File::open(file).cannot("read", file)?).split(b'\n') {
+    for line in BufReader::new(Handle::open(file).cannot("read", file)?).split(b'\n') {
         match line.cannot("read", file)?.trim_ascii() {
             [] => {}
             digits if digits.iter().all(u8::is_ascii_digit) => lines += 1,

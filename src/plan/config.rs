@@ -27,7 +27,7 @@ pub struct Config {
     #[serde(deserialize_with = "some_size", skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
 
-    /// Where to spill what does not fit in memory (default: beside the output).
+    /// Where to spill what does not fit in memory (default: beside the output, if that is no URL).
     pub temp_dir: Option<PathBuf>,
 
     /// Keep finished stages here, so that the same command resumes after a kill.
@@ -52,6 +52,17 @@ pub struct Config {
 
     /// A file that holds the cluster's secret (default: the variable GRAPHMILL_SECRET).
     pub secret_file: Option<PathBuf>,
+
+    /// Whether the links between ranks are encrypted (default: if they may leave this host).
+    pub encrypt: Option<bool>,
+
+    /// Let a bucket's client ask this machine's metadata service for credentials, if it has no others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub instance_credentials: bool,
+
+    /// The size of the pieces that go to a bucket, of which a file has at most 10,000 (default: by the input).
+    #[serde(deserialize_with = "some_size", skip_serializing_if = "Option::is_none")]
+    pub upload_part: Option<u64>,
 }
 
 /// What the workers compute on.
@@ -92,6 +103,16 @@ impl Config {
             port: self.port.or(base.port),
             peer_timeout: self.peer_timeout.or(base.peer_timeout),
             secret_file: self.secret_file.or(base.secret_file),
+            encrypt: self.encrypt.or(base.encrypt),
+            instance_credentials: self.instance_credentials || base.instance_credentials,
+            upload_part: self.upload_part.or(base.upload_part),
+        }
+    }
+
+    /// Tells the buckets' clients, which the whole process shares, what they may do.
+    pub(crate) fn admit_clients(&self) {
+        if self.instance_credentials {
+            crate::storage::allow_instance_credentials();
         }
     }
 }

@@ -14,6 +14,7 @@ use toml::Spanned;
 use super::variables::{self, Variables};
 use crate::error::IoContext;
 use crate::formats::STDIN;
+use crate::storage::{Handle, is_url};
 use crate::{Error, Result};
 
 /// Far above any list of paths, and far below an edge file named by mistake.
@@ -56,7 +57,7 @@ impl Origin {
     }
 
     pub fn read(path: &Path) -> Result<Origin> {
-        let file = std::fs::File::open(path).cannot("read", path)?;
+        let file = Handle::open(path).cannot("read", path)?;
         let mut text = String::new();
         DecodeReaderBytes::new(file)
             .take(MAX_FILE_BYTES + 1)
@@ -97,7 +98,7 @@ impl Origin {
     /// that exists is taken literally.
     pub fn anchor<'a>(&self, paths: impl IntoIterator<Item = &'a mut PathBuf>) {
         let folder = self.path.parent().unwrap_or(Path::new(""));
-        for path in paths.into_iter().filter(|path| *path != Path::new(STDIN)) {
+        for path in paths.into_iter().filter(|path| *path != Path::new(STDIN) && !is_url(path)) {
             *path = folder.join(&path);
         }
     }

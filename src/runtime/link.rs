@@ -5,13 +5,13 @@
 //! and gives timely the frame that means a clean end, while the job fails through its [`CancelToken`].
 
 use std::io::{self, BufReader, Cursor, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use timely::communication::allocator::zero_copy::stream::Stream;
 
-use crate::cluster::CancelToken;
+use crate::cluster::{CancelToken, Wire};
 use crate::error::ClusterError;
 
 /// A frame's header is six big-endian words. The fifth is its payload's length, and 0 for the end.
@@ -22,7 +22,7 @@ const LENGTH_AT: usize = 32;
 const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Link {
-    socket: BufReader<TcpStream>,
+    socket: BufReader<Wire>,
     rank: usize,
     cancel: Arc<CancelToken>,
     frame: Cursor<Vec<u8>>,
@@ -31,9 +31,9 @@ pub struct Link {
 
 impl Link {
     /// A link to `rank`.
-    pub fn new(socket: &TcpStream, rank: usize, cancel: &Arc<CancelToken>) -> io::Result<Link> {
-        socket.set_read_timeout(None)?;
-        let socket = BufReader::with_capacity(64 << 10, socket.try_clone()?);
+    pub fn new(wire: &Wire, rank: usize, cancel: &Arc<CancelToken>) -> io::Result<Link> {
+        wire.socket().set_read_timeout(None)?;
+        let socket = BufReader::with_capacity(64 << 10, wire.clone());
         Ok(Link {
             socket,
             rank,
@@ -95,12 +95,12 @@ impl Stream for Link {
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        self.socket.get_ref().set_nonblocking(nonblocking)
+        self.socket.get_ref().socket().set_nonblocking(nonblocking)
     }
 
     fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         // If this fails the socket is broken, which its reader reports.
-        let _ = self.socket.get_ref().shutdown(how);
+        let _ = self.socket.get_ref().socket().shutdown(how);
         Ok(())
     }
 }

@@ -97,7 +97,7 @@ pub fn time_supersteps(
     let tenants = Tenants { workers, processes: hosts.len(), ..Tenants::default() };
     let budget = Budget::new(Budget::least(tenants), tenants)?;
     let meeting = Meeting::listen(rank, hosts, Secret::default(), Duration::from_secs(10))?;
-    let connections = meeting.connect(Ok(Default::default()), &cancel)?;
+    let connections = meeting.connect(Ok(Default::default()), None, &cancel)?;
     let scratch = Scratch::new(Pool::new(budget.resident_pages), &std::env::temp_dir())?;
     let process = Process { rank, connections: &connections, cancel: &cancel, budget: &budget };
     process.run(vec![((), scratch); workers], |mut runtime, ()| {

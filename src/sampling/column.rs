@@ -51,10 +51,9 @@ impl Column {
         access: Access,
     ) -> Result<(Column, u64)> {
         let bytes =
-            path.metadata().cannot("read", &path)?.len().saturating_sub(HEADER_BYTES as u64);
+            crate::storage::size(&path).cannot("read", &path)?.saturating_sub(HEADER_BYTES as u64);
         let rows = bytes / (dtype.bytes() as u64 * shape.iter().product::<u64>()).max(1);
-        let file: File =
-            ArrayReader::open(path.clone(), dtype, &[&[rows], shape].concat(), 0)?.into();
+        let file = ArrayReader::file(&path, dtype, &[&[rows], shape].concat())?;
         if access == Access::Read {
             return Ok((Column { path, map: None, file: Some(file), is_sparse: false }, rows));
         }

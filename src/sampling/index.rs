@@ -10,6 +10,7 @@ use std::path::Path;
 use super::column::{Access, Column};
 use super::{IndexOptions, Link};
 use crate::graph::{Direction, Domain, Dtype};
+use crate::storage;
 use crate::store::{IndexType, Manifest, TypeNumbers};
 use crate::{Error, Result};
 
@@ -81,8 +82,8 @@ impl Index {
         options: &IndexOptions,
         room: u64,
     ) -> Result<Index> {
-        let files = folder.read_dir().into_iter().flatten().flatten();
-        let bytes: u64 = files.filter_map(|file| file.metadata().ok()).map(|it| it.len()).sum();
+        let files = storage::entries(folder).unwrap_or_default();
+        let bytes: u64 = files.iter().filter_map(|file| storage::size(file).ok()).sum();
         let access = if bytes > room {
             Access::Read
         } else {

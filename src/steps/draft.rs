@@ -4,7 +4,6 @@
 //! write them, with each edge's old number in the place of its edge id. By that, and by each node's
 //! old number, the features then find their new rows.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::adjacency::EdgeRow;
@@ -276,7 +275,7 @@ impl Draft {
             files.extend(parts.map(|part| part_folder(graph.folder(), part).join(file)));
         }
         files.iter().for_each(|file| worker.files().forget(file));
-        let remove = |file: &PathBuf| fs::remove_file(file).cannot("remove", file);
+        let remove = |file: &PathBuf| crate::storage::remove_file(file).cannot("remove", file);
         worker.on_first_worker(|| files.iter().try_for_each(remove))?;
         graph.manifest_mut().options.edge_ids = false;
         Ok(maps)

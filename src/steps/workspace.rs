@@ -10,6 +10,7 @@ use super::{Start, Worker};
 use crate::error::IoContext;
 use crate::plan::Plan;
 use crate::runtime::Runtime;
+use crate::storage::{self, is_url};
 use crate::store::{self, Graph, Manifest, Part, REJECTED_FILE, part_folder};
 use crate::{Result, build};
 
@@ -99,7 +100,11 @@ impl Workspace {
     /// A place for one more graph. It goes with the job, like all else beside the staged output.
     pub fn next_folder(&mut self) -> PathBuf {
         self.folders += 1;
-        self.staged.with_extension(self.folders.to_string())
+        match is_url(&self.staged) {
+            // The last one cannot be moved in.
+            true => self.staged.join(format!("graph-{}", self.folders)),
+            false => self.staged.with_extension(self.folders.to_string()),
+        }
     }
 
     /// `graph` where files may be added to it. If an earlier job built it, its files get second
@@ -140,15 +145,16 @@ impl Workspace {
         worker.files().forget(graph.folder());
         // Nobody may be reading it still.
         worker.runtime.barrier()?;
-        worker
-            .on_first_worker(|| fs::remove_dir_all(graph.folder()).cannot("remove", graph.folder()))
+        worker.on_first_worker(|| {
+            storage::remove_folder(graph.folder()).cannot("remove", graph.folder())
+        })
     }
 
     /// Starts a step, whose result has this `name`, if it has one.
     pub fn open_result(&mut self, worker: &mut Worker, name: Option<&str>) -> Result<()> {
         self.result = name.map(|name| format!("{RESULTS_FOLDER}/{name}"));
         let folder = self.result_folder();
-        worker.on_first_worker(|| fs::create_dir_all(&folder).cannot("create", &folder))
+        worker.on_first_worker(|| storage::make_folder(&folder).cannot("create", &folder))
     }
 
     /// The `name` of the running step.
@@ -209,6 +215,11 @@ impl Workspace {
         let of_parts = worker.seal(&mut manifest, graph.folder(), parts, &[])?;
         let of_results = worker.seal(&mut manifest, &self.staged, Vec::new(), &self.files)?;
         worker.files().forget(graph.folder());
+        if let Ok(within) = graph.folder().strip_prefix(&self.staged) {
+            let parts = manifest.parts.iter_mut();
+            parts.for_each(|part| part.path = format!("{}/{}", within.display(), part.path));
+            return Ok((manifest, of_parts + of_results));
+        }
         worker.on_first_worker(|| {
             manifest.parts.iter().try_for_each(|part| {
                 let [from, to] =
@@ -221,5 +232,6 @@ impl Workspace {
 
     fn holds(&self, graph: &Graph) -> bool {
         graph.folder().with_extension("") == self.staged
+            || graph.folder().parent() == Some(&self.staged)
     }
 }

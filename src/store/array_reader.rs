@@ -2,17 +2,17 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{HEADER_BYTES, npy_header};
 use crate::error::IoContext;
 use crate::graph::Dtype;
+use crate::storage::{self, Handle};
 use crate::{Error, Result};
 
 /// An array's file, whose header and size are as the manifest says.
 pub struct ArrayReader {
-    file: BufReader<File>,
+    file: BufReader<Handle>,
     dtype: Dtype,
     path: PathBuf,
 }
@@ -20,8 +20,8 @@ pub struct ArrayReader {
 impl ArrayReader {
     /// Opens an array of this `shape` at its row `first`.
     pub fn open(path: PathBuf, dtype: Dtype, shape: &[u64], first: u64) -> Result<ArrayReader> {
-        let file = File::open(&path).cannot("read", &path)?;
-        let size = file.metadata().cannot("read", &path)?.len();
+        let file = Handle::open(&path).cannot("read", &path)?;
+        let size = file.size().cannot("read", &path)?;
         let mut reader =
             ArrayReader { file: BufReader::with_capacity(32 << 10, file), dtype, path };
 
@@ -42,6 +42,15 @@ impl ArrayReader {
             reader.file.seek(SeekFrom::Start(offset(first))).cannot("read", &reader.path)?;
         }
         Ok(reader)
+    }
+
+    /// The file of an array of this `shape`, to be mapped. An object is fetched first.
+    pub fn file(path: &Path, dtype: Dtype, shape: &[u64]) -> Result<File> {
+        let path = storage::on_disk(path).cannot("read", path)?;
+        match ArrayReader::open(path, dtype, shape, 0)?.file.into_inner() {
+            Handle::File(file) => Ok(file),
+            Handle::Object(_) => unreachable!("it is on disk"),
+        }
     }
 
     /// Fills `bytes` with the next values, as they are stored.
@@ -99,15 +108,9 @@ impl ArrayReader {
     }
 }
 
-impl From<ArrayReader> for File {
-    fn from(reader: ArrayReader) -> File {
-        reader.file.into_inner()
-    }
-}
-
 /// An array's file, and the block of it that was last read.
 pub(super) struct ArrayProbe {
-    file: File,
+    file: Handle,
     dtype: Dtype,
     path: PathBuf,
     /// Of all the values. The block's `start` counts from the first.

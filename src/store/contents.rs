@@ -9,9 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::Manifest;
 use super::disk::walk;
 use super::generation::{History, PathSet};
+use super::lease::LEASE_FILE;
 use super::manifest::{MANIFEST_FILE, RUN_FILE};
 use super::place::{require_outside_graphs, resolve};
+use super::staging::is_data_folder;
 use crate::error::IoContext;
+use crate::storage::{self, is_url};
 use crate::{Error, Result};
 
 /// Lists an export's files, so that it is known when it is to be replaced.
@@ -40,6 +43,9 @@ impl Contents {
     /// Only nothing, an empty folder, or with `overwrite` an output with nothing added may be
     /// replaced.
     pub fn require_replaceable(self, output: &Path, overwrite: bool) -> Result<()> {
+        if is_url(output) {
+            return self.require_replaceable_objects(output, overwrite);
+        }
         require_outside_graphs(output)?;
         // A path through a folder that is yet to be made may lead back to something.
         let resolved = resolve(output)?;
@@ -49,6 +55,39 @@ impl Contents {
             Contents::File => require_file(output, overwrite),
             Contents::Graph | Contents::Export => self.require_folder(output, overwrite),
         }
+    }
+
+    /// The same in a bucket, where other writers' data folders are in nobody's way.
+    fn require_replaceable_objects(self, output: &Path, overwrite: bool) -> Result<()> {
+        if self == Contents::Generation {
+            return Manifest::read(output).map(drop);
+        }
+        let place = storage::object(output).cannot("write", output)?;
+        let mut below = place.below().cannot("write", output)?;
+        require_outside_graphs(output)?;
+        let is_taken = if self == Contents::File {
+            storage::has_file(output).cannot("write", output)?
+        } else {
+            // Some tools keep an empty object for each folder.
+            below.retain(|name, it| {
+                it.size > 0 && name != LEASE_FILE && !is_data_folder(name.as_ref())
+            });
+            let ours = if below.is_empty() { PathSet::default() } else { self.files_in(output)? };
+            if let Some(name) = below.keys().find(|name| !ours.contains(name.as_ref())) {
+                return Err(Error::OutputOccupied { path: output.join(name) });
+            }
+            !below.is_empty()
+        };
+        if is_taken && !overwrite {
+            Err(Error::OutputExists { path: output.into() })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The files and folders that an earlier `output` of this kind says are its own.
+    pub(super) fn files_in(self, output: &Path) -> Result<PathSet> {
+        if self == Contents::Export { of_export(output) } else { of_graph(output) }
     }
 
     fn require_folder(self, output: &Path, overwrite: bool) -> Result<()> {
@@ -64,7 +103,7 @@ impl Contents {
             }
             other => other.cannot("read", output)?,
         }
-        let ours = if self == Contents::Export { of_export(output)? } else { of_graph(output)? };
+        let ours = self.files_in(output)?;
         let mut is_empty = true;
         walk(output, |path| {
             is_empty = false;
@@ -108,7 +147,7 @@ fn of_graph(folder: &Path) -> Result<PathSet> {
 /// The same for an earlier export.
 fn of_export(folder: &Path) -> Result<PathSet> {
     let path = folder.join(EXPORT_FILE);
-    let text = match fs::read(&path) {
+    let text = match storage::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         other => other.cannot("read", &path)?,
     };

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, IoSlice, Seek, SeekFrom, Write};
-use std::os::fd::IntoRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use serde::Serialize;
 use crate::Result;
 use crate::error::IoContext;
 use crate::memory::Page;
+use crate::storage::{Writer, close, is_url};
 
 /// How many blocks a writer must write together. Any one block is whole pages of the system's.
 pub(super) const RUN_BLOCKS: u64 = 1;
@@ -118,12 +118,19 @@ pub(super) fn list(root: &Path) -> Result<Vec<PathBuf>> {
 /// Writes a new file by one writer, and waits until it is on disk.
 pub(super) fn write_file(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
+    write: impl FnOnce(&mut BufWriter<Writer>) -> Result<()>,
 ) -> Result<()> {
-    let mut out = BufWriter::with_capacity(256 << 10, File::create(path).cannot("create", path)?);
+    fill(path, write)?.finish().cannot("write", path)
+}
+
+/// The same, but leaves it to be finished.
+pub(super) fn fill(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<Writer>) -> Result<()>,
+) -> Result<Writer> {
+    let mut out = BufWriter::with_capacity(256 << 10, Writer::create(path).cannot("create", path)?);
     write(&mut out)?;
-    let file = out.into_inner().map_err(io::Error::from);
-    file.and_then(|file| file.sync_all().and_then(|()| close(file))).cannot("write", path)
+    out.into_inner().map_err(io::Error::from).cannot("write", path)
 }
 
 /// Writes a record as all JSON files of an output are.
@@ -132,24 +139,21 @@ pub fn write_json(mut out: impl Write, value: &impl Serialize) -> io::Result<()>
     out.write_all(b"\n")
 }
 
-/// Waits until a file, or a folder's list of names, is on disk.
+/// Waits until a file, or a folder's list of names, is on disk. An object is once it is there.
 pub fn sync(path: &Path) -> io::Result<()> {
+    if is_url(path) {
+        return Ok(());
+    }
     let file = File::open(path)?;
     file.sync_all().and_then(|()| close(file))
-}
-
-/// Dropping a file loses this error, which on NFS may be the only sign of a failed write.
-pub fn close(file: File) -> io::Result<()> {
-    // SAFETY: the descriptor is ours, and nothing uses it afterwards.
-    match unsafe { libc::close(file.into_raw_fd()) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }
 
 /// Makes a network file system forget what it has learnt of the names that lead to `path`. It
 /// remembers even that one is absent, until that name's folder is opened.
 pub fn look_afresh(path: &Path) {
+    if is_url(path) {
+        return;
+    }
     let path = std::path::absolute(path).unwrap_or_default();
     let folders: Vec<_> = path.ancestors().skip(1).collect();
     folders.into_iter().rev().for_each(|folder| drop(fs::read_dir(folder)));

@@ -1,6 +1,5 @@
 //! Makes a stretch of a file that other workers make other stretches of.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use super::Files;
 use crate::Result;
 use crate::error::IoContext;
 use crate::memory::{Spool, SpoolWriter};
+use crate::storage::Handle;
 
 /// Writes on from an offset. What is written counts only after it is finished.
 pub struct FileWriter {
@@ -81,13 +81,13 @@ impl FileWriter {
 
     /// Writes all of the file at `path`. `check` may stop it.
     pub fn copy(&mut self, path: &Path, check: impl Fn() -> Result<()>) -> Result<()> {
-        self.copy_from(File::open(path).cannot("read", path)?, path, check)
+        self.copy_from(Handle::open(path).cannot("read", path)?, path, check)
     }
 
     /// Writes the rest of `file`, which messages call `name`.
     pub(super) fn copy_from(
         &mut self,
-        file: File,
+        file: Handle,
         name: &Path,
         check: impl Fn() -> Result<()>,
     ) -> Result<()> {

@@ -18,6 +18,7 @@ use super::syncer::Syncer;
 use super::{FileWriter, StoredFile};
 use crate::error::IoContext;
 use crate::memory::{PAGE_BYTES, Scratch, Spool, SpoolWriter};
+use crate::storage::{UploadedPart, Uploads, is_url};
 use crate::{Error, Result};
 
 /// Short pieces wait on the heap, up to this much in all, since each would waste most of a page.
@@ -35,6 +36,7 @@ pub struct Files {
     pub(super) run_bytes: u64,
     state: Arc<Mutex<State>>,
     syncer: Syncer,
+    uploads: Arc<Uploads>,
 }
 
 #[derive(Default)]
@@ -84,7 +86,24 @@ impl Files {
             run_bytes,
             state: Arc::default(),
             syncer: Syncer::default(),
+            uploads: Arc::new(Uploads::new(0)),
         }
+    }
+
+    /// The same for a job that writes to a bucket: each run is then a part of an upload, of at least
+    /// `part_bytes`, and `room` bytes of those may be under way.
+    pub fn uploading(self, part_bytes: u64, room: usize) -> Files {
+        let run_bytes = part_bytes.next_multiple_of(self.block_bytes);
+        Files { run_bytes, uploads: Arc::new(Uploads::new(room)), ..self }
+    }
+
+    /// Waits for this process's uploads, and returns the parts within `folder`. `check` may stop it.
+    pub fn take_uploaded(
+        &self,
+        folder: &Path,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<Vec<UploadedPart>> {
+        self.uploads.take_parts(folder, check)
     }
 
     pub fn block_bytes(&self) -> u64 {
@@ -119,7 +138,9 @@ impl Files {
 
     /// Gives the stored file at `from` a second name, if the file system can, and says so.
     pub fn link(&self, from: &Path, stored: &StoredFile, path: PathBuf) -> bool {
-        let is_linked = disk::in_new_folder(&path, || std::fs::hard_link(from, &path)).is_ok();
+        let is_linked = !is_url(from)
+            && !is_url(&path)
+            && disk::in_new_folder(&path, || std::fs::hard_link(from, &path)).is_ok();
         if is_linked {
             let checksums = (0..).zip(stored.xxh3.iter().copied()).collect();
             self.state().written.insert(path, Blocks { end: stored.bytes, checksums });
@@ -203,30 +224,30 @@ impl Files {
 
     fn write_run(&self, path: PathBuf, start: u64, mut run: BlockRun) -> Result<()> {
         run.pieces.sort_unstable_by_key(|&(offset, _)| offset);
-        let mut out = RunWriter::open(&path, start).cannot("create", &path)?;
-        let mut hasher = BlockHasher::new(self.block_bytes);
         let mut end = start;
-        for (offset, piece) in run.pieces {
-            if offset != end {
+        for (offset, piece) in &run.pieces {
+            if *offset != end {
                 let message = format!("the stretches of {} do not meet at {end}", path.display());
                 return Err(Error::Bug { message });
             }
             end += piece.len();
-            match piece {
-                Piece::Short(bytes) => {
-                    hasher.update(&bytes);
-                    out.write(&bytes).cannot("write", &path)?;
-                }
-                Piece::Paged(Spool { mut pages, .. }) => {
-                    while let Some(page) = pages.pop()? {
-                        hasher.update(page.bytes());
-                        out.write_page(page).cannot("write", &path)?;
-                    }
-                }
-            }
         }
-        out.close().cannot("write", &path)?;
-        self.syncer.note(&path, end - start);
+        let mut hasher = BlockHasher::new(self.block_bytes);
+        let pieces = run.pieces.into_iter().map(|(_, piece)| piece);
+        if is_url(&path) {
+            let part = (end >= self.run_bytes).then_some(start / self.run_bytes);
+            self.uploads.send(&path, part, (end - start) as usize, |all| {
+                let mut take = |bytes: &[u8]| {
+                    hasher.update(bytes);
+                    all.extend_from_slice(bytes);
+                    Ok(())
+                };
+                { pieces }.try_for_each(|piece| piece.for_each(&mut take))
+            })?;
+        } else {
+            write_to_disk(&path, start, pieces, &mut hasher)?;
+            self.syncer.note(&path, end - start);
+        }
         let checksums = (start / self.block_bytes..).zip(hasher.finish()).collect();
         self.state().written.entry(path).or_default().add(Blocks { end, checksums });
         Ok(())
@@ -235,6 +256,30 @@ impl Files {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn write_to_disk(
+    path: &Path,
+    start: u64,
+    pieces: impl Iterator<Item = Piece>,
+    hasher: &mut BlockHasher,
+) -> Result<()> {
+    let mut out = RunWriter::open(path, start).cannot("create", path)?;
+    for piece in pieces {
+        match piece {
+            Piece::Short(bytes) => {
+                hasher.update(&bytes);
+                out.write(&bytes).cannot("write", path)?;
+            }
+            Piece::Paged(Spool { mut pages, .. }) => {
+                while let Some(page) = pages.pop()? {
+                    hasher.update(page.bytes());
+                    out.write_page(page).cannot("write", path)?;
+                }
+            }
+        }
+    }
+    out.close().cannot("write", path)
 }
 
 impl State {

@@ -15,10 +15,13 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::accounting::is_zero;
 use super::disk::{self, walk};
+use super::lease::Lease;
+use super::staging::remove_unused;
 use super::{JoinAccounting, Manifest, part_folder};
 use crate::error::IoContext;
 use crate::graph::WeightType;
 use crate::plan::Duplicates;
+use crate::storage::{self, is_url};
 use crate::{Error, Result};
 
 /// In a generation's folder: the manifest of the generation before.
@@ -110,6 +113,7 @@ impl Manifest {
 
     /// Makes it generation 0 of a new graph, which still holds the followed changes that it did.
     pub(crate) fn forget_generations(&mut self) {
+        self.data_folders.clear();
         self.keys.values_mut().for_each(|generation| *generation = 0);
         let followed = self.update.take().and_then(|update| update.followed);
         self.update =
@@ -135,6 +139,32 @@ impl Manifest {
     pub(crate) fn generation_folder(&self) -> String {
         folder_name(self.generation())
     }
+
+    /// Where a `generation` keeps the manifest of the one before.
+    pub(super) fn previous_file(&self, generation: u64) -> PathBuf {
+        let in_data_folder = |folder| Path::new(folder).join(PREVIOUS_FILE);
+        self.data_folders.get(&generation).map_or_else(|| previous_file(generation), in_data_folder)
+    }
+
+    /// As it is once the folder `staged` has been committed. In a bucket, that keeps its name.
+    pub(crate) fn committed_from(mut self, staged: &Path) -> Manifest {
+        let Some(name) = staged.file_name().filter(|_| is_url(staged)) else { return self };
+        let (name, generation) = (name.to_string_lossy(), self.generation());
+        let place = |path: &mut String| {
+            if generation == 0 || generation_of(path.as_ref()) == Some(generation) {
+                *path = format!("{name}/{path}");
+            }
+        };
+        self.parts.iter_mut().for_each(|part| place(&mut part.path));
+        self.steps.iter_mut().filter_map(|step| step.result.as_mut()).for_each(place);
+        self.update.iter_mut().filter_map(|update| update.new_numbers.as_mut()).for_each(place);
+        for (mut path, file) in std::mem::take(&mut self.files) {
+            place(&mut path);
+            self.files.insert(path, file);
+        }
+        self.data_folders.extend((generation > 0).then(|| (generation, name.into())));
+        self
+    }
 }
 
 fn folder_name(generation: u64) -> String {
@@ -151,7 +181,7 @@ fn generations_in(folder: &Path) -> Result<BTreeSet<u64>> {
     Ok(generations)
 }
 
-pub(super) fn previous_file(generation: u64) -> PathBuf {
+fn previous_file(generation: u64) -> PathBuf {
     Path::new(&folder_name(generation)).join(PREVIOUS_FILE)
 }
 
@@ -180,7 +210,7 @@ pub(super) fn remove_uncommitted(folder: &Path, next: u64) -> Result<()> {
 
 /// Paths within an output, and the folders that lead to them. It keeps only their hashes.
 #[derive(Default)]
-pub(super) struct PathSet(HashSet<u128>);
+pub struct PathSet(HashSet<u128>);
 
 impl PathSet {
     pub fn extend(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
@@ -208,8 +238,23 @@ pub(super) struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn read(folder: &'a Path, present: &'a Manifest) -> Result<History<'a>> {
-        let all = generations_in(folder)?.into_iter();
-        let (committed, uncommitted) = all.partition(|&number| number <= present.generation());
+        let in_data_folders = present.data_folders.keys().copied();
+        let mut all = BTreeSet::new();
+        if is_url(folder) {
+            let below = storage::object(folder).and_then(|it| it.below()).cannot("read", folder)?;
+            let named = below.keys().filter_map(|name| generation_of(name.as_ref()));
+            let is_kept = |&of: &u64| {
+                of <= present.generation()
+                    && below.contains_key(&*present.previous_file(of).to_string_lossy())
+            };
+            all.extend(named.chain(in_data_folders).filter(is_kept));
+        } else {
+            all.extend(generations_in(folder)?);
+            all.extend(
+                in_data_folders.filter(|&of| folder.join(present.previous_file(of)).is_file()),
+            );
+        }
+        let (committed, uncommitted) = all.into_iter().partition(|&of| of <= present.generation());
         Ok(History { folder, present, committed, uncommitted })
     }
 
@@ -231,7 +276,7 @@ impl<'a> History<'a> {
     }
 
     pub fn before(&self, generation: u64) -> Result<Manifest> {
-        let name = previous_file(generation);
+        let name = self.present.previous_file(generation);
         Manifest::read_file(self.folder, &name).map_err(|error| match error {
             Error::NotAGraph { .. } => Error::damaged(self.folder.join(name), "it is no manifest"),
             other => other,
@@ -246,7 +291,7 @@ impl<'a> History<'a> {
             Err(Error::Damaged { .. }) => self.files_written_by(generation.saturating_sub(1)),
             Err(error) => return Err(error),
         };
-        files.push(previous_file(generation));
+        files.push(self.present.previous_file(generation));
         Ok(files)
     }
 
@@ -262,23 +307,39 @@ impl<'a> History<'a> {
 }
 
 /// Drops all generations but the present one and the `keep` before it, and the files that only
-/// those use. The caller holds the right to write `folder`, and `check` may stop it.
+/// those use. On a disk, the caller holds the right to write `folder`. `check` may stop it.
 pub fn drop_generations(
     folder: &Path,
     keep: usize,
     check: impl Fn() -> Result<()>,
 ) -> Result<Dropped> {
+    let in_use = |history: &History| {
+        let mut used = PathSet::default();
+        used.extend(history.present.all_files().map(|(file, _)| file));
+        for &generation in history.committed.iter().rev().take(keep) {
+            check()?;
+            used.extend(history.files_before(generation)?);
+        }
+        Ok(used)
+    };
     let present = Manifest::read(folder)?;
-    remove_uncommitted(folder, present.generation() + 1)?;
-    let history = History::read(folder, &present)?;
-    let (old, kept) = history.committed.split_at(history.committed.len().saturating_sub(keep));
-    let mut used = PathSet::default();
-    used.extend(present.all_files().map(|(file, _)| file));
-    for &generation in kept {
-        check()?;
-        used.extend(history.files_before(generation)?);
+    // It keeps a rollback from going to a generation that is being dropped.
+    let lease = is_url(folder).then(|| Lease::take(folder, folder, &check)).transpose()?;
+    if lease.is_none() {
+        remove_uncommitted(folder, present.generation() + 1)?;
     }
+    let history = History::read(folder, &present)?;
+    let old = &history.committed[..history.committed.len().saturating_sub(keep)];
     let mut dropped = Dropped { generations: old.len() as u64, bytes: 0 };
+    if lease.is_some() {
+        let mut of_old = PathSet::default();
+        old.iter()
+            .try_for_each(|&it| history.files_before(it).map(|files| of_old.extend(files)))?;
+        let in_use_now = || in_use(&History::read(folder, &Manifest::read(folder)?)?);
+        dropped.bytes = remove_unused(folder, &of_old, in_use_now, &check)?;
+        return Ok(dropped);
+    }
+    let used = in_use(&history)?;
     for &generation in old {
         check()?;
         for file in history.files_before(generation)?.iter().filter(|file| !used.contains(file)) {
@@ -286,6 +347,23 @@ pub fn drop_generations(
         }
     }
     Ok(dropped)
+}
+
+/// Removes the files of a generation that was `undone`, but for those that the one `before` has too.
+pub(super) fn remove_undone(folder: &Path, undone: &Manifest, before: &Manifest) -> Result<()> {
+    let generation = undone.generation();
+    if !is_url(folder) && !undone.data_folders.contains_key(&generation) {
+        return remove_uncommitted(folder, generation);
+    }
+    let mut used = PathSet::default();
+    used.extend(before.all_files().map(|(file, _)| file));
+    let files = undone.all_files().map(|(file, _)| file).filter(|file| !used.contains(file));
+    let mut files = files.chain([undone.previous_file(generation)]);
+    if is_url(folder) {
+        let names = files.map(|file| file.to_string_lossy().into()).collect();
+        return storage::remove_objects(folder, names).cannot("remove from", folder);
+    }
+    files.try_for_each(|file| remove_file(folder, &file).map(drop))
 }
 
 /// Returns the space that this frees.

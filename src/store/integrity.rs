@@ -2,15 +2,17 @@
 
 use std::fs::File;
 use std::hash::Hash;
-use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::checksum::BlockHasher;
 use super::{Graph, Part, StoredFile};
 use crate::error::{InputError, IoContext};
+use crate::storage::{self, Handle, is_url};
 use crate::{Error, Result};
 
 /// Differs once one of a graph's files has been replaced or written to.
@@ -52,19 +54,22 @@ impl Graph {
     fn verify_block(&self, path: &Path, stored: &StoredFile, block: usize) -> Result<()> {
         self.check_interrupt()?;
         let block_bytes = self.manifest.checksum_block_bytes;
-        let mut file = File::open(path).cannot("read", path)?;
-        let bytes = file.metadata().cannot("read", path)?.len();
+        let file = Arc::new(Handle::open(path).cannot("read", path)?);
+        let bytes = file.size().cannot("read", path)?;
         if bytes != stored.bytes {
             return Err(Error::damaged(
                 path,
                 format!("it has {bytes} bytes, not {}", stored.bytes),
             ));
         }
-        file.seek(SeekFrom::Start(block as u64 * block_bytes)).cannot("read", path)?;
-        let mut file = file.take(block_bytes);
-        let mut buffer = vec![0; bytes.min(256 << 10) as usize];
+        let start = block as u64 * block_bytes;
+        let end = bytes.min(start.saturating_add(block_bytes));
+        let file = file.expecting(start..end);
+        let mut buffer = vec![0; bytes.clamp(1, 256 << 10) as usize];
         let mut hasher = BlockHasher::new(block_bytes);
-        while let len @ 1.. = file.read(&mut buffer).cannot("read", path)? {
+        for offset in (start..end).step_by(buffer.len()) {
+            let len = buffer.len().min((end - offset) as usize);
+            file.read_exact_at(&mut buffer[..len], offset).cannot("read", path)?;
             hasher.update(&buffer[..len]);
         }
         if hasher.finish().first() == stored.xxh3.get(block) {
@@ -76,6 +81,15 @@ impl Graph {
     /// The time of change is left out, since an update sets it when it links a file.
     pub(crate) fn stamp(&self) -> Result<GraphStamp> {
         let mut hasher = Xxh3Default::new();
+        if is_url(&self.folder) {
+            let all = storage::object(&self.folder)
+                .and_then(|it| it.below())
+                .cannot("read", &self.folder)?;
+            for (name, _) in self.manifest.all_files() {
+                all.get(&*name.to_string_lossy()).map(|it| it.identity()).hash(&mut hasher);
+            }
+            return Ok(GraphStamp(hasher.digest128()));
+        }
         for path in self.manifest.all_files().map(|(name, _)| self.folder.join(name)) {
             self.check_interrupt()?;
             let found = match File::open(&path).and_then(|file| file.metadata()) {

@@ -149,6 +149,7 @@ impl Manifest {
             require(file.xxh3.len() as u64 == blocks, "a file lacks a checksum for each block")?;
             self.check_path(&path)?;
         }
+        self.data_folders.values().try_for_each(|folder| self.check_path(folder.as_ref()))?;
         self.parts.iter().try_for_each(|part| self.check_path(&PathBuf::from(&part.path)))
     }
 

@@ -14,6 +14,7 @@ use super::{
 use crate::error::IoContext;
 use crate::graph::{Direction, Domain, EdgeType, IdType, WeightType};
 use crate::plan::{Balance, Duplicates, Earlier, Layout, Order, Partition, Plan, Remembered};
+use crate::storage::{self, is_url};
 use crate::{Error, Result};
 
 /// The newest format that this release reads. It writes the oldest that holds a graph.
@@ -73,6 +74,9 @@ pub struct Manifest {
     /// What the last update did, if it has had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update: Option<StoredUpdate>,
+    /// The folder of each update that was written to a bucket, by its generation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) data_folders: BTreeMap<u64, String>,
     /// What became of the input's rows.
     pub accounting: Accounting,
     pub(crate) checksum_block_bytes: u64,
@@ -162,15 +166,12 @@ impl Manifest {
 
     /// Does so with the one of this `name`, such as that of an earlier generation.
     pub(super) fn read_file(folder: &Path, name: &Path) -> Result<Manifest> {
-        #[derive(Deserialize)]
-        struct Signature {
-            format: Option<String>,
-            version: Option<u64>,
-        }
         let path = folder.join(name);
         look_afresh(&path);
-        std::fs::metadata(folder).cannot("open", folder)?;
-        let text = match std::fs::read(&path) {
+        if !is_url(folder) {
+            std::fs::metadata(folder).cannot("open", folder)?;
+        }
+        let text = match storage::read(&path) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
@@ -178,8 +179,18 @@ impl Manifest {
             }
             other => other.cannot("read", &path)?,
         };
+        Manifest::parse(folder, &path, &text)
+    }
+
+    /// From the `text` of the file at `path`, of the graph in `folder`.
+    pub(super) fn parse(folder: &Path, path: &Path, text: &[u8]) -> Result<Manifest> {
+        #[derive(Deserialize)]
+        struct Signature {
+            format: Option<String>,
+            version: Option<u64>,
+        }
         let signature: Signature =
-            serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
+            serde_json::from_slice(text).map_err(|error| Error::damaged(path, error))?;
         if signature.format.as_deref() != Some(Self::FORMAT) {
             return Err(Error::NotAGraph { path: folder.into() });
         }
@@ -187,8 +198,8 @@ impl Manifest {
             return Err(Error::NewerFormat { path: folder.into(), version });
         }
         let manifest: Manifest =
-            serde_json::from_slice(&text).map_err(|error| Error::damaged(&path, error))?;
-        manifest.check().map_err(|problem| Error::damaged(&path, problem))?;
+            serde_json::from_slice(text).map_err(|error| Error::damaged(path, error))?;
+        manifest.check().map_err(|problem| Error::damaged(path, problem))?;
         Ok(manifest)
     }
 

@@ -1,6 +1,5 @@
 //! Maps a part's arrays into memory.
 
-use std::fs::File;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -46,8 +45,7 @@ impl Graph {
             shape.iter().fold(dtype.bytes() as u64, |all, &more| all.saturating_mul(more));
         let rows = listed.bytes.saturating_sub(HEADER_BYTES as u64) / row_bytes.max(1);
         let path = self.folder.join(&stored.path).join(file);
-        let file: File =
-            ArrayReader::open(path.clone(), dtype, &[&[rows], shape].concat(), 0)?.into();
+        let file = ArrayReader::file(&path, dtype, &[&[rows], shape].concat())?;
         // SAFETY: a graph's files are never changed once they are committed.
         Ok(MappedArray(unsafe { Mmap::map(&file) }.cannot("read", path)?, PhantomData))
     }

@@ -1,7 +1,6 @@
 //! Reads `nodes.parquet` as a stream. A Parquet reader would hold a whole page, which with long ids
 //! is a gigabyte; but these pages are only ids, one after another.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::ops::Range;
 use std::path::Path;
@@ -10,6 +9,7 @@ use super::GROUP_ROWS;
 use super::nodes::{MAGIC, page_header};
 use crate::error::IoContext;
 use crate::graph::{IdType, MAX_ID_BYTES};
+use crate::storage::Handle;
 use crate::{Error, Result};
 
 /// Visits the stored form of the `wanted` ids of a file, which must hold `rows` of `id_type`. The
@@ -21,7 +21,7 @@ pub fn read_ids(
     wanted: Range<u64>,
     mut visit: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
-    let file = BufReader::with_capacity(32 << 10, File::open(path).cannot("read", path)?);
+    let file = BufReader::with_capacity(32 << 10, Handle::open(path).cannot("read", path)?);
     let mut reader = IdPages { file, path, id: Vec::new() };
     reader.expect(MAGIC)?;
     for first in (0..rows.min(wanted.end)).step_by(GROUP_ROWS as usize) {
@@ -56,7 +56,7 @@ pub fn read_ids(
 }
 
 struct IdPages<'a> {
-    file: BufReader<File>,
+    file: BufReader<Handle>,
     path: &'a Path,
     /// What was read last.
     id: Vec<u8>,

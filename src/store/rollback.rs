@@ -1,14 +1,14 @@
 //! The generations that a graph can still go back to, and the going back.
 
-use std::fs;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::generation::{History, PathSet, previous_file, remove_uncommitted};
-use super::{Graph, MANIFEST_FILE, Manifest, Staging, StoredUpdate, sync};
+use super::generation::{History, PathSet, remove_undone};
+use super::lease::Lease;
+use super::{Graph, Manifest, Staging, StoredUpdate, sync};
 use crate::error::IoContext;
-use crate::hooks::fault_point;
+use crate::storage::is_url;
 use crate::{Error, Result};
 
 /// A generation that is still stored.
@@ -43,6 +43,8 @@ pub fn roll_back(
     staging: &Staging,
     check: impl Fn() -> Result<()>,
 ) -> Result<Manifest> {
+    // It keeps the earlier generation from being dropped meanwhile.
+    let _lease = is_url(folder).then(|| Lease::take(folder, folder, &check)).transpose()?;
     let generation = present.generation();
     let history = History::read(folder, present)?;
     if generation == 0 {
@@ -61,17 +63,10 @@ pub fn roll_back(
     before.verify_share(0, 1, |file| !in_use.contains(file), check)?;
 
     // The copy in the generation's folder stays, and so tells the next writer to remove that.
-    let [previous, staged, path] = [
-        folder.join(previous_file(generation)),
-        staging.temporary_file(MANIFEST_FILE),
-        folder.join(MANIFEST_FILE),
-    ];
-    let copy = || fs::copy(&previous, &staged).and_then(|_| sync(&staged));
-    fs::hard_link(&previous, &staged).or_else(|_| copy()).cannot("write", &staged)?;
-    fault_point("swap", 0)?;
-    fs::rename(&staged, &path).cannot("write", &path)?;
+    staging.restore(&folder.join(present.previous_file(generation)))?;
     // The generation is gone, so the rollback has succeeded whatever happens here.
-    let _ =
-        sync(folder).cannot("write", folder).and_then(|()| remove_uncommitted(folder, generation));
+    let _ = sync(folder)
+        .cannot("write", folder)
+        .and_then(|()| remove_undone(folder, present, &before.manifest));
     Ok(before.manifest)
 }

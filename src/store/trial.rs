@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::disk::close;
+use crate::storage::close;
 
 /// No system has larger pages.
 const MARK_SPACING: u64 = 64 << 10;

@@ -115,7 +115,7 @@ pub fn update(worker: &mut Updater) -> Result<Summary> {
         Ok(((), worker.seal(&mut next, &folder, rewritten, rejected.as_slice())?))
     })?;
     let run = run_record::gather(worker, columns, warnings)?;
-    commit::commit_generation(worker, next, run)
+    commit::commit_generation(worker, &folder, next, run)
 }
 
 /// The worker that compares and writes a part.

@@ -47,5 +47,5 @@ pub fn renumber(worker: &mut Worker<Graph>) -> Result<Summary> {
         Ok(((), worker.seal(&mut next, &folder, parts, &[map_name])?))
     })?;
     let run = run_record::gather(worker, String::new(), Vec::new())?;
-    commit::commit_generation(worker, next, run)
+    commit::commit_generation(worker, &folder, next, run)
 }

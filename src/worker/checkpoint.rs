@@ -3,7 +3,6 @@
 //! A file holds the job's fingerprint, the state's plain fields, each of its spools and a
 //! checksum. One that is cut short, damaged or another job's counts as absent.
 
-use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -16,6 +15,7 @@ use crate::Result;
 use crate::cluster::CancelToken;
 use crate::error::IoContext;
 use crate::memory::{Page, Pages, Scratch, SpoolWriter};
+use crate::storage::{self, Handle, Writer};
 
 const EXTENSION: &str = "graphmill-checkpoint";
 const BUFFER_BYTES: usize = 256 << 10;
@@ -37,20 +37,20 @@ impl Checkpoint {
 
     /// `fingerprint` covers everything that the saved states depend on.
     pub fn new(folder: &Path, fingerprint: u128) -> Result<Checkpoint> {
-        fs::create_dir_all(folder).cannot("create", folder)?;
+        storage::make_folder(folder).cannot("create", folder)?;
         Ok(Checkpoint { folder: folder.into(), fingerprint })
     }
 
     /// Whether a worker's state after `stage` is there, whole, and this job's.
     pub fn holds(&self, stage: Stage, worker: usize, cancel: &CancelToken) -> bool {
         let intact = || {
-            let mut file = File::open(self.path(stage, worker))?;
+            let mut file = Handle::open(&self.path(stage, worker))?;
             if u128::from_le_bytes(read_array(&mut file)?) != self.fingerprint {
                 return Ok(false);
             }
             let mut hasher = Xxh3Default::new();
             let mut buffer = vec![0; BUFFER_BYTES];
-            let mut left = file.metadata()?.len().saturating_sub(file.stream_position()? + 8);
+            let mut left = file.size()?.saturating_sub(file.stream_position()? + 8);
             while left > 0 && cancel.check().is_ok() {
                 let piece = &mut buffer[..left.min(BUFFER_BYTES as u64) as usize];
                 file.read_exact(piece)?;
@@ -71,7 +71,7 @@ impl Checkpoint {
     ) -> Result<()> {
         let path = self.path(stage, worker);
         let mut file =
-            BufWriter::with_capacity(BUFFER_BYTES, File::create(&path).cannot("create", &path)?);
+            BufWriter::with_capacity(BUFFER_BYTES, Writer::create(&path).cannot("create", &path)?);
         file.write_all(&self.fingerprint.to_le_bytes()).cannot("write", &path)?;
         let mut hasher = Xxh3Default::new();
         let mut write_piece = |bytes: &[u8]| {
@@ -88,8 +88,7 @@ impl Checkpoint {
         }
         let checksum = hasher.digest().to_le_bytes();
         file.write_all(&checksum)
-            .and_then(|()| file.flush())
-            .and_then(|()| file.get_ref().sync_data())
+            .and_then(|()| file.into_inner().map_err(io::Error::from)?.finish())
             .cannot("write", &path)
     }
 
@@ -103,7 +102,7 @@ impl Checkpoint {
     ) -> Result<T> {
         let path = self.path(stage, worker);
         let mut file =
-            BufReader::with_capacity(BUFFER_BYTES, File::open(&path).cannot("read", &path)?);
+            BufReader::with_capacity(BUFFER_BYTES, Handle::open(&path).cannot("read", &path)?);
         read_array::<16>(&mut file).cannot("read", &path)?;
         let mut piece = Vec::with_capacity(Page::CAPACITY);
         read_piece(&mut file, &mut piece).cannot("read", &path)?;
@@ -125,16 +124,15 @@ impl Checkpoint {
     /// Removes a worker's states before `stage`. One that stays only takes space.
     pub fn remove_before(&self, stage: Stage, worker: usize) {
         for earlier in Self::STAGES.into_iter().filter(|&earlier| earlier < stage) {
-            let _ = fs::remove_file(self.path(earlier, worker));
+            let _ = storage::remove_file(&self.path(earlier, worker));
         }
     }
 
     /// Removes every state, whichever job and worker saved it, and nothing else.
     pub fn clear(&self) {
-        let paths =
-            fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let paths = storage::entries(&self.folder).into_iter().flatten();
         for path in paths.filter(|path| path.extension() == Some(EXTENSION.as_ref())) {
-            let _ = fs::remove_file(path);
+            let _ = storage::remove_file(&path);
         }
     }
 

@@ -6,7 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Context, RunRecord, Summary, Worker};
+use crate::error::IoContext;
 use crate::hooks::fault_point;
+use crate::storage::{self, is_url};
 use crate::store::{self, Manifest, Staging, Trial};
 use crate::{Error, Result};
 
@@ -17,10 +19,20 @@ fn require_shared<P>(worker: &mut Worker<P>, folder: &Path, output: &Path) -> Re
         return Ok(());
     }
     store::look_afresh(folder);
-    if !folder.is_dir() {
+    let is_there = match is_url(folder) {
+        true => {
+            !worker.runtime.is_leader()
+                || !storage::entries(folder).cannot("read", output)?.is_empty()
+        }
+        false => folder.is_dir(),
+    };
+    if !is_there {
         let problem = format!("{} is not the folder that rank 0 writes to", output.display());
-        let help = "give every rank the same output, on a file system that they share";
+        let help =
+            "give every rank the same output, in a bucket or on a file system that they share";
         return Err(Error::invalid(problem, help));
+    } else if is_url(folder) {
+        return Ok(());
     }
     let path = folder.with_extension("shared");
     let unfit = || Error::unfit(output, "let several hosts write one file");
@@ -42,7 +54,7 @@ fn require_shared<P>(worker: &mut Worker<P>, folder: &Path, output: &Path) -> Re
 /// be able to write those that are folders together.
 pub fn find_staged_folders<P>(worker: &mut Worker<P>) -> Result<Vec<PathBuf>> {
     let &Context { output, staging, exports, .. } = worker.context;
-    let names: Vec<_> = staging.iter().map(|staging| staging.name().to_owned()).collect();
+    let names: Vec<_> = staging.iter().map(|staging| staging.name()).collect();
     let names = worker.runtime.gather(&names)?.swap_remove(0);
     let exports = exports.iter().map(|export| (export.path.as_path(), export.to.is_folder()));
     let mut places = Vec::new();
@@ -56,15 +68,16 @@ pub fn find_staged_folders<P>(worker: &mut Worker<P>) -> Result<Vec<PathBuf>> {
     Ok(places)
 }
 
-/// Commits a sealed generation.
+/// Commits the sealed generation in the folder `staged`.
 pub fn commit_generation<P>(
     worker: &mut Worker<P>,
+    staged: &Path,
     manifest: Manifest,
     run: RunRecord,
 ) -> Result<Summary> {
     write_manifest(worker, &manifest, &run)?;
     conclude(worker, |staging| staging[0].commit_generation(&manifest))?;
-    Ok(Summary { manifest, run, is_repeat: false })
+    Ok(Summary { manifest: manifest.committed_from(staged), run, is_repeat: false })
 }
 
 /// Completes the sealed graph or generation that is staged.

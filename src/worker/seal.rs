@@ -12,6 +12,7 @@ use super::{Stage, Worker};
 use crate::error::IoContext;
 use crate::graph::Dtype;
 use crate::memory::{Page, Spool};
+use crate::storage::{self, is_url};
 use crate::store::{self, Blocks, HEADER_BYTES, Manifest, StoredFile, npy_header};
 use crate::{Error, Result};
 
@@ -50,6 +51,14 @@ impl<P> Worker<'_, P> {
         }
         if self.runtime.is_leader() {
             self.files().flush(folder)?;
+        }
+        if is_url(folder) {
+            let take = || self.files().take_uploaded(folder, || self.runtime.cancel.check());
+            let ours = self.runtime.is_leader().then(take).transpose()?.unwrap_or_default();
+            let parts = self.runtime.gather_on_first(&ours)?.concat();
+            if self.runtime.index == 0 && !parts.is_empty() {
+                storage::complete(folder, parts)?;
+            }
         }
         self.runtime.barrier()
     }

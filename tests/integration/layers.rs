@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 /// Words that only one layer may use.
-const OWNED: [(&str, &str); 8] = [
+const OWNED: [(&str, &str); 10] = [
+    ("tokio::", "storage"),
+    ("object_store::", "storage"),
     ("timely::", "runtime"),
     ("differential_dataflow::", "runtime"),
     ("clap::", "cli"),

@@ -6,7 +6,6 @@ mod charts;
 mod html;
 mod page;
 
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
@@ -15,6 +14,7 @@ use serde::Deserialize;
 
 use super::build::runner;
 use crate::error::IoContext;
+use crate::storage::Handle;
 use crate::store::{Contents, IdMap, Numbering, REJECTED_FILE, RUN_FILE, Staging, Statistics};
 use crate::{Error, Graph, Manifest, Result};
 
@@ -105,7 +105,7 @@ impl<'a> Facts<'a> {
                 degree,
             }
         };
-        let full_path = folder.canonicalize().cannot("open", folder)?;
+        let full_path = crate::store::resolve(folder)?;
         let rejected = manifest.files.keys().rfind(|name| name.ends_with(REJECTED_FILE));
         Ok(Facts {
             name: full_path.file_name().unwrap_or_default().to_string_lossy().into(),
@@ -113,7 +113,7 @@ impl<'a> Facts<'a> {
             hubs: statistics.hubs.iter().map(hub).collect(),
             statistics,
             rejected: rejected.map_or(Ok(Vec::new()), |name| first_rejected(&folder.join(name)))?,
-            run: std::fs::read(folder.join(RUN_FILE))
+            run: crate::storage::read(&folder.join(RUN_FILE))
                 .ok()
                 .and_then(|json| serde_json::from_slice(&json).ok()),
         })
@@ -121,7 +121,7 @@ impl<'a> Facts<'a> {
 }
 
 fn first_rejected(path: &Path) -> Result<Vec<RejectedRow>> {
-    let lines = BufReader::new(File::open(path).cannot("read", path)?).lines();
+    let lines = BufReader::new(Handle::open(path).cannot("read", path)?).lines();
     let parse = |line: std::io::Result<String>| {
         serde_json::from_str(&line.cannot("read", path)?)
             .map_err(|error| Error::damaged(path, error))

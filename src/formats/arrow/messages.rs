@@ -1,8 +1,5 @@
 //! Finds the messages of an Arrow file or stream, and what decoding each takes, from their headers.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-
 use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_ipc::convert::try_fb_to_schema;
 use arrow_ipc::reader::read_footer_length;
@@ -10,6 +7,7 @@ use arrow_ipc::{Block, root_as_footer, root_as_message};
 use arrow_schema::{ArrowError, Schema};
 
 use super::{CONTINUATION, MAGIC};
+use crate::storage::Handle;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
@@ -17,7 +15,7 @@ type Result<T> = std::result::Result<T, ArrowError>;
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 pub struct Messages {
-    file: File,
+    file: Handle,
     size: u64,
     pub schema: Schema,
     /// In the order in which they are to be decoded.
@@ -34,7 +32,7 @@ pub struct Message {
 
 impl Messages {
     /// Those of a `file` of this `size`.
-    pub fn read(file: File, size: u64) -> Result<Messages> {
+    pub fn read(file: Handle, size: u64) -> Result<Messages> {
         let mut messages = Messages { file, size, schema: Schema::empty(), all: Vec::new() };
         if *messages.bytes(0, MAGIC.len() as u64)? == *MAGIC {
             messages.follow_footer()?;

@@ -28,6 +28,7 @@ use super::room::{Appetite, Measure};
 use super::source::Source;
 use crate::Result;
 use crate::error::InputError;
+use crate::storage::is_refusal;
 
 const MAGIC: &[u8] = b"ARROW1\0\0";
 
@@ -174,7 +175,7 @@ fn guarded<T>(
 
 fn explain(file: &ListedFile, error: ArrowError) -> InputError {
     match error {
-        ArrowError::IoError(_, cause) if cause.raw_os_error().is_some() => file.io(cause),
+        ArrowError::IoError(_, cause) if is_refusal(&cause) => file.io(cause),
         ArrowError::IpcError(cause) => file.damaged("Arrow", cause),
         other => file.damaged("Arrow", other),
     }

@@ -3,7 +3,6 @@
 //! The headers are checked against the size of the file before anything depends on them, and the
 //! coordinates against the shape as they are read. Edge ids and flags play no part in a job.
 
-use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::sync::Arc;
 
@@ -17,6 +16,7 @@ use crate::formats::input::Input;
 use crate::formats::listing::{ListedFile, can_declare};
 use crate::formats::npy::NpyFile;
 use crate::formats::source::Source;
+use crate::storage::Handle;
 
 const FORMAT: &str = "DGL COO";
 
@@ -60,7 +60,10 @@ pub fn open(file: ListedFile, role: Role, input: &Input) -> Result<Source, Input
 }
 
 /// The shape and the header of `row`, once the rest of the file is known to fit them.
-fn read_headers(mut reader: BufReader<File>, bytes: u64) -> Result<([u64; 2], ArrayHeader), Fault> {
+fn read_headers(
+    mut reader: BufReader<Handle>,
+    bytes: u64,
+) -> Result<([u64; 2], ArrayHeader), Fault> {
     let shape = read_shape(&mut reader, COO_MAGIC)?;
     let mut used = SHAPE_BYTES;
     let mut skip_array = || {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::{ListedFile, failed_at, is_marker};
 use crate::error::InputError;
+use crate::storage;
 
 /// The folders in which Delta and Hudi keep their logs.
 pub const LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
@@ -70,14 +70,12 @@ struct Commit {
 impl Markers {
     fn read(folder: &Path) -> Result<Markers, InputError> {
         let mut markers = Markers::default();
-        for entry in fs::read_dir(folder).map_err(failed_at(folder))? {
-            let entry = entry.map_err(failed_at(folder))?;
-            let name = entry.file_name().to_string_lossy().into_owned();
+        for path in storage::entries(folder).map_err(failed_at(folder))? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             if let Some(id) = name.strip_prefix("_started_") {
                 markers.added.entry(id.into()).or_default();
             } else if let Some(id) = name.strip_prefix("_committed_") {
-                let path = entry.path();
-                let text = fs::read(&path).map_err(failed_at(&path))?;
+                let text = storage::read(&path).map_err(failed_at(&path))?;
                 let commit: Commit = serde_json::from_slice(&text).map_err(|error| {
                     ListedFile::virtual_file(path, 0).damaged("Databricks commit", error)
                 })?;

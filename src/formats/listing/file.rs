@@ -1,13 +1,15 @@
 //! One input file, which must stay as it was when it was listed.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::hash::Hash;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::failed_at;
 use crate::error::{ColumnProblem, InputError, RowProblem};
 use crate::formats::Frame;
+use crate::storage::{self, Handle, Version};
 use std::sync::Arc;
 
 /// A file as it is stored. It holds no descriptor, so any number of them can be listed.
@@ -22,6 +24,8 @@ pub struct ListedFile {
     /// What it is, if it is no file.
     pub frame: Option<Arc<Frame>>,
     stamp: Stamp,
+    /// That of an object, in place of the stamp.
+    version: Option<Box<Version>>,
 }
 
 /// What differs once a file has been replaced or written to.
@@ -66,6 +70,7 @@ impl ListedFile {
             partition: Vec::new(),
             frame: None,
             stamp: Stamp::of(&found),
+            version: None,
         })
     }
 
@@ -79,6 +84,7 @@ impl ListedFile {
             partition: Vec::new(),
             frame: None,
             stamp: Stamp::default(),
+            version: None,
         }
     }
 
@@ -89,18 +95,40 @@ impl ListedFile {
         }
     }
 
-    /// Fails if it is no longer the file that was listed.
-    pub fn open(&self) -> Result<File, InputError> {
+    pub(super) fn of_object(path: PathBuf, version: Version) -> ListedFile {
+        let listed = ListedFile::virtual_file(&path, version.size);
+        ListedFile { path, version: Some(Box::new(version)), ..listed }
+    }
+
+    pub fn require_unchanged(&self) -> Result<(), InputError> {
+        let Some(version) = &self.version else { return self.open().map(drop) };
+        let now = storage::found(storage::object(&self.path).and_then(|it| it.head()));
+        match now.map_err(|cause| self.io(cause))? {
+            Some(now) if now.identity() == version.identity() => Ok(()),
+            _ => Err(self.changed()),
+        }
+    }
+
+    /// Fails if it is no longer the file that was listed. Of an object, each read does.
+    pub fn open(&self) -> Result<Handle, InputError> {
+        if let Some(version) = &self.version {
+            return Handle::pinned(&self.path, version).map_err(|cause| self.io(cause));
+        }
         let file = File::open(&self.path).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => self.changed(),
             _ => self.io(cause),
         })?;
         let found = file.metadata().map_err(|cause| self.io(cause))?;
-        if Stamp::of(&found).continues(self.stamp) { Ok(file) } else { Err(self.changed()) }
+        if Stamp::of(&found).continues(self.stamp) {
+            Ok(Handle::File(file))
+        } else {
+            Err(self.changed())
+        }
     }
 
-    pub fn stamp(&self) -> Stamp {
-        self.stamp
+    /// What differs once it has changed.
+    pub fn stamp(&self) -> impl Hash {
+        (self.stamp, self.version.as_ref().map(|version| version.identity()))
     }
 
     pub fn changed(&self) -> InputError {
@@ -112,15 +140,12 @@ impl ListedFile {
         if self.frame.is_some() {
             return Ok(Default::default());
         }
-        let mut handle = self.open()?;
-        let mut first = Vec::new();
-        let mut last = Vec::new();
-        let mut read = || {
-            (&handle).take(32).read_to_end(&mut first)?;
-            handle.seek(SeekFrom::Start(self.size.saturating_sub(8)))?;
-            (&handle).take(8).read_to_end(&mut last)
-        };
-        read().map_err(|cause| self.io(cause))?;
+        let handle = self.open()?;
+        let [mut first, mut last] = [32, 8].map(|len| vec![0; self.size.min(len) as usize]);
+        let end = self.size - last.len() as u64;
+        let read =
+            handle.read_exact_at(&mut first, 0).and_then(|()| handle.read_exact_at(&mut last, end));
+        read.map_err(|cause| self.io(cause))?;
         Ok((first, last))
     }
 

@@ -6,6 +6,7 @@
 mod commits;
 mod file;
 mod hive;
+mod objects;
 mod pipes;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use super::filter::Condition;
 use super::input::Input;
 use super::options::Format;
 use crate::error::{InputError, count};
+use crate::storage::is_url;
 
 /// The files that some paths stand for.
 #[derive(Default)]
@@ -65,6 +67,8 @@ fn list_matching(
         };
         if let Some(frame) = pipes.frames.iter().find(|frame| frame.name == *path) {
             files.push(ListedFile::of_frame(frame));
+        } else if is_url(path) {
+            listing.is_found |= objects::collect(path, &mut may_match, &mut files)?;
         } else if let Some(stored) = pipes.copy_of(path).or(path.is_file().then_some(path)) {
             files.extend(may_match(path).then(|| ListedFile::new(path, stored)).transpose()?);
         } else {
@@ -128,6 +132,8 @@ pub fn count_files(path: &Path) -> usize {
     }
 
     match expand_glob(path) {
+        // Listing objects twice would take longer than a refusal saves.
+        _ if is_url(path) => 1,
         Ok(Some(matches)) => matches.iter().map(|found| below(found)).sum(),
         _ => below(path),
     }
@@ -210,5 +216,8 @@ pub fn can_declare(bytes: u64, nodes: u64) -> bool {
 
 /// As much of a path as exists.
 fn literal_start(path: &Path) -> &Path {
+    if is_url(path) {
+        return objects::literal_start(path);
+    }
     path.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new(""))
 }

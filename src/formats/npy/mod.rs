@@ -5,10 +5,8 @@
 
 mod values;
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use half::f16;
@@ -24,6 +22,7 @@ use super::source::Source;
 use crate::Result;
 use crate::error::InputError;
 use crate::graph::Column;
+use crate::storage::Handle;
 
 pub use self::values::NpyValues;
 
@@ -162,7 +161,7 @@ impl NpyFile {
 
     fn read_column(
         &self,
-        handle: &File,
+        handle: &Handle,
         column: usize,
         rows: Range<u64>,
         buffer: &mut Vec<u8>,

@@ -1,7 +1,5 @@
 //! Features from an array of numbers, whose first axis is the rows.
 
-use std::os::unix::fs::FileExt;
-
 use npyz::{DType, Order, TypeChar};
 
 use super::{Element, check_size, read_header};

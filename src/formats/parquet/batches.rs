@@ -24,6 +24,7 @@ use crate::formats::columnar::{Kind, Scan, Values, steps};
 use crate::formats::listing::ListedFile;
 use crate::formats::room::{Appetite, Measure, Room};
 use crate::graph::Coded;
+use crate::storage::Handle;
 use crate::{Error, Result};
 
 /// So many of the longest texts of a dictionary take half a megabyte.
@@ -32,7 +33,7 @@ const MAX_CODED_TEXTS: usize = (512 << 10) / Coded::MAX_TEXT_BYTES;
 /// Some columns of a file.
 pub struct Batches<'a> {
     file: &'a ListedFile,
-    handle: Arc<File>,
+    handle: Arc<Handle>,
     leaves: &'a [Leaf],
 }
 

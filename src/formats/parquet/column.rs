@@ -1,6 +1,5 @@
 //! Decodes one leaf of one row group.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow_buffer::i256;
@@ -15,6 +14,7 @@ use super::codes::Codes;
 use super::pages::{VettedPages, damage};
 use super::schema::Leaf;
 use crate::formats::columnar::{Kind, Meaning, Values};
+use crate::storage::Handle;
 
 impl Leaf {
     pub fn push_integer(self, signed: i64, unsigned: u64, values: &mut Values) {
@@ -55,7 +55,7 @@ fn unscaled(bytes: &[u8]) -> Option<i256> {
 
 /// Reads one column of one row group: by its dictionary for as long as that goes.
 pub struct Reader<'a> {
-    file: &'a Arc<File>,
+    file: &'a Arc<Handle>,
     group: &'a RowGroupMetaData,
     leaf: &'a Leaf,
     row: usize,
@@ -67,7 +67,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Opens the column at its row `first`. Only with room `for_codes` are those read.
     pub fn open(
-        file: &'a Arc<File>,
+        file: &'a Arc<Handle>,
         group: &'a RowGroupMetaData,
         leaf: &'a Leaf,
         first: usize,
@@ -118,7 +118,7 @@ struct Decoder {
 
 impl Decoder {
     fn open(
-        file: &Arc<File>,
+        file: &Arc<Handle>,
         group: &RowGroupMetaData,
         leaf: &Leaf,
         first: usize,

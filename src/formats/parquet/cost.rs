@@ -1,7 +1,6 @@
 //! What it takes in memory to decode columns. A page is decompressed whole, and a writer may make
 //! it as large as it likes.
 
-use std::fs::File;
 use std::io::BufReader;
 use std::sync::Arc;
 
@@ -13,6 +12,7 @@ use super::pages::{FileAt, damage, locate};
 use super::schema::Leaf;
 use super::thrift::{I32, STRUCT, Thrift};
 use crate::formats::room::{Appetite, Measure};
+use crate::storage::Handle;
 
 /// A column's entry in the footer, and its buffer of decoded values.
 const COLUMN_BYTES: usize = 1 << 10;
@@ -43,7 +43,7 @@ struct PageSize {
 
 /// The costs of some columns of a row group.
 pub fn costs(
-    file: &Arc<File>,
+    file: &Arc<Handle>,
     group: &RowGroupMetaData,
     leaves: &[Leaf],
     measure: Measure,
@@ -86,7 +86,7 @@ impl Cost {
         )
     }
 
-    fn exact(file: &Arc<File>, chunk: &ColumnChunkMetaData) -> Result<Cost> {
+    fn exact(file: &Arc<Handle>, chunk: &ColumnChunkMetaData) -> Result<Cost> {
         let mut left = locate(file, chunk)?;
         let mut dictionary = PageSize::default();
         let mut largest = [PageSize::default(); 2];

@@ -3,9 +3,7 @@
 //! Decoded whole, that of a file of many small groups would take more memory than its rows. So
 //! each group's bytes are cut out, and decoded as the footer of a file that has only that one.
 
-use std::fs::File;
 use std::io::{BufReader, Read, Take};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use parquet::errors::{ParquetError, Result};
@@ -17,6 +15,7 @@ use parquet::schema::types::SchemaDescPtr;
 
 use super::pages::{FileAt, damage, guarded};
 use super::thrift::{LIST, STOP, STRUCT, Thrift};
+use crate::storage::Handle;
 
 /// The field that lists the row groups. The schema and the number of rows come before it.
 const ROW_GROUPS: i64 = 4;
@@ -35,7 +34,7 @@ pub struct Footer {
 
 impl Footer {
     /// That of a `file` of this `size`.
-    pub fn open(file: &Arc<File>, size: u64) -> Result<Footer> {
+    pub fn open(file: &Arc<Handle>, size: u64) -> Result<Footer> {
         let mut tail = [0; 8];
         let too_short = || damage("it is too short for its footer");
         let end = size.checked_sub(tail.len() as u64).ok_or_else(too_short)?;

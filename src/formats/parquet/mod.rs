@@ -33,6 +33,7 @@ use super::room::{Appetite, Measure};
 use super::source::Source;
 use crate::Result;
 use crate::error::InputError;
+use crate::storage::is_refusal;
 
 /// What is kept of a footer. The rest is read again with the rows: it can take megabytes a file.
 #[derive(Debug)]
@@ -139,7 +140,7 @@ fn explain(file: &ListedFile, error: ParquetError) -> InputError {
         ParquetError::General(cause) | ParquetError::EOF(cause) => file.damaged("Parquet", cause),
         // What the system refuses says nothing of the file.
         ParquetError::External(cause) => match cause.downcast::<io::Error>() {
-            Ok(cause) if cause.raw_os_error().is_some() => file.io(*cause),
+            Ok(cause) if is_refusal(&cause) => file.io(*cause),
             Ok(cause) => file.damaged("Parquet", cause),
             Err(cause) => file.damaged("Parquet", cause),
         },

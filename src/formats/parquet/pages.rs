@@ -1,10 +1,8 @@
 //! The pages of a column. The `parquet` crate allocates whatever a size field says, so each size is
 //! first held against another.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -16,6 +14,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use crate::formats::guard::guard;
+use crate::storage::Handle;
 
 /// Runs a call into the crate. A panic in it is bad input.
 pub fn guarded<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -27,10 +26,10 @@ pub fn damage(cause: impl Into<String>) -> ParquetError {
 }
 
 /// Where a column's pages are in its file.
-pub fn locate(file: &File, column: &ColumnChunkMetaData) -> Result<Range<u64>> {
+pub fn locate(file: &Handle, column: &ColumnChunkMetaData) -> Result<Range<u64>> {
     let start = dictionary_offset(column).unwrap_or(column.data_page_offset());
     let stored = column.compressed_size();
-    if start < 0 || stored < 0 || start as u64 + stored as u64 > file.metadata()?.len() {
+    if start < 0 || stored < 0 || start as u64 + stored as u64 > file.size()? {
         return Err(damage("a column lies outside the file"));
     }
     Ok(start as u64..start as u64 + stored as u64)
@@ -52,13 +51,14 @@ pub struct VettedPages {
 
 impl VettedPages {
     pub fn open(
-        file: &Arc<File>,
+        file: &Arc<Handle>,
         column: &ColumnChunkMetaData,
         rows: usize,
     ) -> Result<VettedPages> {
-        let stored = locate(file, column)?.count() as i64;
+        let range = locate(file, column)?;
+        let stored = (range.end - range.start) as i64;
         let max_page = column.uncompressed_size().max(stored) as u64;
-        let chunk = Arc::new(Chunk { at: FileAt::new(file, 0), max_page });
+        let chunk = Arc::new(Chunk { at: FileAt::new(&file.expecting(range), 0), max_page });
         let mended = column.clone().into_builder();
         let mended = mended.set_dictionary_page_offset(dictionary_offset(column)).build()?;
         let levels = [column.column_descr().max_rep_level(), column.column_descr().max_def_level()];
@@ -163,12 +163,12 @@ pub fn varint(data: &mut &[u8]) -> Option<u64> {
 /// Reads on from an offset of its own, so that any number of readers need only one descriptor.
 #[derive(Clone)]
 pub struct FileAt {
-    file: Arc<File>,
+    file: Arc<Handle>,
     offset: u64,
 }
 
 impl FileAt {
-    pub fn new(file: &Arc<File>, offset: u64) -> FileAt {
+    pub fn new(file: &Arc<Handle>, offset: u64) -> FileAt {
         FileAt { file: Arc::clone(file), offset }
     }
 }
@@ -189,7 +189,7 @@ struct Chunk {
 
 impl Length for Chunk {
     fn len(&self) -> u64 {
-        Length::len(&*self.at.file)
+        self.at.file.size().unwrap_or(0)
     }
 }
 

@@ -1,12 +1,11 @@
 //! Finds the frames of a bgzf or zstd file from their headers alone. Each is compressed by itself,
 //! so several workers can share such a file.
 
-use std::fs::File;
 use std::io::{self, Read, Take};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use super::compression::{Compression, zstd_window};
+use crate::storage::Handle;
 
 /// A reader decodes a frame from its start, so sharing gains nothing if one holds more text than
 /// this, or more than one part in so many of the whole.
@@ -35,7 +34,7 @@ pub struct Frames {
 impl Frames {
     /// Those of a `file` of this `size`, if they are small and all state their sizes. Whatever is
     /// damaged is left for the decompressor to report.
-    pub fn find(file: &File, size: u64, compression: Compression) -> Option<Frames> {
+    pub fn find(file: &Handle, size: u64, compression: Compression) -> Option<Frames> {
         let measure = match compression {
             Compression::Gzip => bgzf_block,
             Compression::Zstd(_) => zstd_frame,
@@ -93,13 +92,13 @@ impl<D: FnMut(Range<u64>) -> io::Result<Box<dyn Read + Send>>> Read for FramedTe
     }
 }
 
-fn read<const N: usize>(file: &File, offset: u64) -> Option<[u8; N]> {
+fn read<const N: usize>(file: &Handle, offset: u64) -> Option<[u8; N]> {
     let mut bytes = [0; N];
     file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
 }
 
 /// A gzip member whose one extra field, `BC`, has its stored size. Any member ends with its text's.
-fn bgzf_block(file: &File, start: u64) -> Option<Size> {
+fn bgzf_block(file: &Handle, start: u64) -> Option<Size> {
     let [0x1f, 0x8b, 8, 4, .., 6, 0, b'B', b'C', 2, 0, low, high] = read::<18>(file, start)? else {
         return None;
     };
@@ -109,7 +108,7 @@ fn bgzf_block(file: &File, start: u64) -> Option<Size> {
 }
 
 /// A frame's header has the size of its text. The stored size takes a walk over its blocks.
-fn zstd_frame(file: &File, start: u64) -> Option<Size> {
+fn zstd_frame(file: &Handle, start: u64) -> Option<Size> {
     const REPEATED_BYTE: u32 = 1;
     let flags = match read::<8>(file, start)? {
         [0x50..=0x5f, 0x2a, 0x4d, 0x18, skipped @ ..] => {

@@ -1,6 +1,5 @@
 //! Turns a stored file into UTF-8: decompresses it and decodes it, on a thread of its own.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,6 +14,8 @@ use super::read_ahead::{CHUNK_BYTES, ReadAhead};
 use crate::error::InputError;
 use crate::formats::listing::ListedFile;
 use crate::formats::options;
+use crate::storage::Handle;
+use crate::storage::is_refusal;
 
 /// How a file's text is stored.
 #[derive(Debug, Clone)]
@@ -151,7 +152,7 @@ impl Storage {
 
     /// The error for a failed read: the system's, or else the decompressor's.
     pub fn explain(&self, file: &ListedFile, error: io::Error) -> InputError {
-        match self.compression.filter(|_| error.raw_os_error().is_none()) {
+        match self.compression.filter(|_| !is_refusal(&error)) {
             Some(_) if needs_more_memory(&error) => file.unsupported(
                 "an archive whose later part needs a larger window than its first",
                 "compress it again, as a whole",
@@ -161,7 +162,7 @@ impl Storage {
         }
     }
 
-    fn decompress(&self, file: File, progress: &Progress) -> io::Result<Box<dyn Read + Send>> {
+    fn decompress(&self, file: Handle, progress: &Progress) -> io::Result<Box<dyn Read + Send>> {
         let stored = Counted { file, progress: progress.clone() };
         match self.compression {
             Some(compression) => compression.open(stored),
@@ -193,7 +194,7 @@ fn foreign_format(start: &[u8]) -> Option<&'static str> {
 }
 
 struct Counted {
-    file: File,
+    file: Handle,
     progress: Progress,
 }
 

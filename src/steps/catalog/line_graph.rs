@@ -131,7 +131,8 @@ fn require_room(worker: &mut Worker, graph: &Sharded, output: &Path) -> Result<(
         true => vec![(output, stored + spilled)],
         false => vec![(output, stored), (spill, spilled / worker.context.processes as f64)],
     };
-    for (folder, needed) in needs {
+    for (folder, needed) in needs.into_iter().filter(|(folder, _)| !crate::storage::is_url(folder))
+    {
         let disk = rustix::fs::statvfs(folder).map_err(Into::into).cannot("measure", folder)?;
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         if needed > free as f64 {

@@ -10,6 +10,7 @@ use super::{Named, Tensor};
 use crate::Result;
 use crate::error::IoContext;
 use crate::graph::Dtype;
+use crate::storage::Handle;
 use crate::store::FileWriter;
 
 /// The version of the sampling graph's state that DGL 2.1 and later expect.
@@ -75,7 +76,7 @@ impl<'a> SamplingGraph<'a> {
             .try_for_each(|(key, (_, tensor))| add(&format!("data/{key}"), tensor))?;
         let finish = || {
             let mut archive = zip.finish()?.into_inner()?;
-            archive.rewind().map(|()| archive)
+            archive.rewind().map(|()| Handle::File(archive))
         };
         out.copy_from(finish().cannot("write in", temp)?, temp, &check)?;
         out.finish_file()

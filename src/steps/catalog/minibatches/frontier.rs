@@ -69,7 +69,7 @@ pub fn sample(
     }
     drop(sampler);
     worker.runtime.barrier()?;
-    worker.on_first_worker(|| std::fs::remove_dir_all(&folder).cannot("remove", &folder))?;
+    worker.on_first_worker(|| crate::storage::remove_folder(&folder).cannot("remove", &folder))?;
     Ok((members.finish()?, hops))
 }
 

@@ -1,6 +1,6 @@
-//! Puts a job's outputs in place whole, or not at all.
+//! Puts an output in place on a file system.
 //!
-//! Each is written into a hidden folder beside it, in which the job holds a lock. When all are on
+//! It is written into a hidden folder beside it, in which the job holds a lock. When all are on
 //! disk, one rename for each swaps it for the old, and if one fails the others are swapped back. A
 //! failed job removes the hidden folders, and what a killed job leaves there is removed by the next.
 //!
@@ -8,29 +8,25 @@
 //! one rename replaces the manifest.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
-use serde::Serialize;
 
-use super::contents::{EXPORT_FILE, ExportList};
-use super::disk::{self, sync, write_json};
-use super::generation::{PREVIOUS_FILE, remove_uncommitted};
-use super::lock::{LOCK_FILE, Lock};
-use super::manifest::{MANIFEST_FILE, RUN_FILE};
-use super::place::{beside, resolve};
-use super::{Contents, Manifest, permissions};
 use crate::error::IoContext;
 use crate::hooks::fault_point;
+use crate::store::disk::{self, sync};
+use crate::store::generation::{PREVIOUS_FILE, remove_uncommitted};
+use crate::store::lock::{LOCK_FILE, Lock};
+use crate::store::{Contents, MANIFEST_FILE, Manifest, RUN_FILE, beside, permissions, resolve};
 use crate::{Error, Result};
 
 /// Where the earlier output waits between two renames, on file systems that cannot swap.
 const OLD_NAME: &str = "old";
 
 /// The sole right to write an output.
-pub struct Staging {
+pub struct OnDisk {
     output: PathBuf,
     contents: Contents,
     overwrite: bool,
@@ -40,13 +36,13 @@ pub struct Staging {
 }
 
 /// How an output came into its place.
-enum Move {
+pub enum Move {
     Swapped,
     /// Any earlier one waits in the hidden folder.
     Renamed,
 }
 
-impl Staging {
+impl OnDisk {
     /// Requires that `output` may be written, as far as that shows without writing.
     pub fn check(output: &Path, overwrite: bool, contents: Contents) -> Result<()> {
         contents.require_replaceable(output, overwrite)?;
@@ -69,15 +65,14 @@ impl Staging {
     }
 
     /// Takes the right to write `output`, if its file system can commit it.
-    pub fn begin(output: &Path, overwrite: bool, contents: Contents) -> Result<Staging> {
-        Staging::check(output, overwrite, contents)?;
+    pub fn begin(output: &Path, overwrite: bool, contents: Contents) -> Result<OnDisk> {
+        OnDisk::check(output, overwrite, contents)?;
         let (_, hidden) = beside(output)?;
         let _lock = Lock::take(&hidden, output)?;
         // Ranks of a killed job may still be writing, so no two jobs stage under one name.
         let random = getrandom::u64().map_err(io::Error::other).cannot("create", &hidden)?;
         let name = format!("new-{random:016x}");
-        let staging =
-            Staging { output: resolve(output)?, contents, overwrite, hidden, name, _lock };
+        let staging = OnDisk { output: resolve(output)?, contents, overwrite, hidden, name, _lock };
         staging.clear().cannot("clear", &staging.hidden)?;
         contents.require_replaceable(output, overwrite)?;
         permissions::guard(&staging.hidden, &staging.output)?;
@@ -85,11 +80,6 @@ impl Staging {
             staging.make_folder()?;
         }
         Ok(staging)
-    }
-
-    /// The name of the new output within the hidden folder.
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     /// A place for a file that lasts as long as the job.
@@ -103,43 +93,25 @@ impl Staging {
         self.make_folder()
     }
 
-    /// Lets `write` fill an output that is one file.
-    pub fn write_file(&self, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<()> {
-        disk::write_file(&self.staged(), write)
+    /// Readies the completed output to be moved in.
+    pub fn prepare(&self) -> Result<()> {
+        self.contents.require_replaceable(&self.output, self.overwrite)?;
+        permissions::inherit(&self.staged(), &self.output)
     }
 
-    /// Completes a graph or a generation. The files in the manifest must be on disk.
-    pub fn write_manifest(&self, manifest: &Manifest, run: &impl Serialize) -> Result<()> {
-        self.write_records(MANIFEST_FILE, manifest, run)
+    /// The output is in place, so the job has succeeded whatever happens here.
+    pub fn sync_move(&self) {
+        drop(self.output.parent().map(sync));
     }
 
-    /// Completes an export, all of whose files must be on disk.
-    pub fn write_export_list(&self, run: &impl Serialize) -> Result<()> {
-        let mut files = disk::list(&self.staged())?;
-        files.sort();
-        self.write_records(EXPORT_FILE, &ExportList { graphmill_export: files }, run)
-    }
-
-    /// Puts completed outputs in their places. The first is moved last: whoever finds it new finds
-    /// the others new too, even after a kill.
-    pub fn commit(all: &[Staging]) -> Result<()> {
-        for staging in all {
-            staging.contents.require_replaceable(&staging.output, staging.overwrite)?;
-            permissions::inherit(&staging.staged(), &staging.output)?;
-        }
-        let mut moved = Vec::new();
-        for (index, staging) in all.iter().enumerate().rev() {
-            match fault_point("swap", index).and_then(|()| staging.move_in()) {
-                Ok(how) => moved.push((staging, how)),
-                Err(error) => {
-                    moved.into_iter().for_each(|(staging, how)| staging.move_back(how));
-                    return Err(error);
-                }
-            }
-        }
-        // The outputs are in place, so the job has succeeded whatever happens here.
-        all.iter().for_each(|staging| drop(staging.output.parent().map(sync)));
-        Ok(())
+    /// Makes the manifest at `previous` the graph's.
+    pub fn restore(&self, previous: &Path) -> Result<()> {
+        let staged = self.temporary_file(MANIFEST_FILE);
+        let path = self.output.join(MANIFEST_FILE);
+        let copy = || fs::copy(previous, &staged).and_then(|_| sync(&staged));
+        fs::hard_link(previous, &staged).or_else(|_| copy()).cannot("write", &staged)?;
+        fault_point("swap", 0)?;
+        fs::rename(&staged, &path).cannot("write", &path)
     }
 
     /// Adds the completed generation that `manifest` describes to the graph.
@@ -180,18 +152,7 @@ impl Staging {
         fs::rename(&trial, self.staged()).map_err(Error::unfit(&self.output, "rename a folder"))
     }
 
-    fn write_records(&self, name: &str, list: &impl Serialize, run: &impl Serialize) -> Result<()> {
-        let folder = self.staged();
-        let [run_path, list_path] = [RUN_FILE, name].map(|name| folder.join(name));
-        fault_point("run-record", 0)?;
-        disk::write_file(&run_path, |out| write_json(out, run).cannot("write", &run_path))?;
-        fault_point("manifest", 0)?;
-        disk::write_file(&list_path, |out| write_json(out, list).cannot("write", &list_path))?;
-        fault_point("sync", 0)?;
-        sync(&folder).cannot("write", &folder)
-    }
-
-    fn move_in(&self) -> Result<Move> {
+    pub fn move_in(&self) -> Result<Move> {
         let staged = self.staged();
         if self.output.exists() {
             if fault_point("exchange-folders", 0).is_ok() && swap(&staged, &self.output).is_ok() {
@@ -208,14 +169,14 @@ impl Staging {
     }
 
     /// The job is failing for another cause, so a failure here has nobody to tell.
-    fn move_back(&self, how: Move) {
+    pub fn move_back(&self, how: Move) {
         let _ = match how {
             Move::Swapped => swap(&self.staged(), &self.output),
             Move::Renamed => fs::rename(&self.output, self.staged()).and_then(|()| self.clear()),
         };
     }
 
-    fn staged(&self) -> PathBuf {
+    pub fn staged(&self) -> PathBuf {
         self.hidden.join(&self.name)
     }
 
@@ -242,37 +203,11 @@ impl Staging {
     }
 }
 
-impl Drop for Staging {
+impl Drop for OnDisk {
     fn drop(&mut self) {
         // Whatever cannot be removed now is removed by the next job.
         let _ = self.clear();
     }
-}
-
-/// Writes an output that is one file. `write` gets an error once `check` gives one.
-pub fn write_whole(
-    path: &Path,
-    overwrite: bool,
-    check: impl Fn() -> Result<()>,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
-    struct Checked<W, C>(W, C);
-
-    impl<W: Write, C: Fn() -> Result<()>> Write for Checked<W, C> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.1().map_err(io::Error::other)?;
-            self.0.write(bytes)
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            self.0.flush()
-        }
-    }
-
-    let staging = Staging::begin(path, overwrite, Contents::File)?;
-    staging.write_file(|out| write(&mut Checked(out, &check)).cannot("write", path))?;
-    check()?;
-    Staging::commit(&[staging])
 }
 
 fn swap(a: &Path, b: &Path) -> io::Result<()> {
