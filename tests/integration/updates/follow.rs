@@ -353,7 +353,7 @@ fn live_components_equal_the_steps_after_each_batch() {
             }
             sandbox.run("run job.toml -o found --overwrite");
             let folder = sandbox.path("found");
-            let found = Stored::open(&folder);
+            let found = crate::stored::Stored::open(&folder);
             let mut pairs = std::collections::BTreeSet::new();
             let (nodes, types) = (found.nodes(), found.node_types());
             assert_eq!(nodes.len(), names.len());
