@@ -135,7 +135,9 @@ def live(folder: Path, runs: int) -> None:
         src, dst = (names[ends] for ends in edges_of(graph))
         command = [BINARY, "follow", graph, "-", "--view", "components", "--memory", "16GiB"]
         start = time.perf_counter()
-        with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as follower:
+        with subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as follower:
             assert follower.stdin and follower.stdout
             follower.stdout.readline()
             loaded, batches = time.perf_counter() - start, []

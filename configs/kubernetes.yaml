@@ -1,6 +1,7 @@
-# Runs /data/job.toml on four pods. It needs an image that holds graphmill, a ReadWriteMany claim
-# named graphmill-data that holds the job, its inputs and kubernetes.toml, and a secret:
+# Runs job.toml on four pods, which share nothing but the bucket that it names. It needs an image that
+# holds graphmill, and a service account named graphmill that may use the bucket (see docs/cloud.md):
 #
+#   kubectl create configmap graphmill --from-file=job.toml --from-file=configs/kubernetes.toml
 #   kubectl create secret generic graphmill --from-literal=secret="$(openssl rand -hex 32)"
 #   kubectl apply -f configs/kubernetes.yaml
 apiVersion: v1
@@ -25,18 +26,21 @@ spec:
   template:
     spec:
       subdomain: graphmill
+      serviceAccountName: graphmill
       restartPolicy: Never
       containers:
         - name: graphmill
           image: graphmill # yours
-          command: [graphmill, run, /data/job.toml, --config, /data/kubernetes.toml]
+          command: [graphmill, run, /job/job.toml, --config, /job/kubernetes.toml]
+          env:
+            - { name: AWS_REGION, value: us-east-1 }
           resources:
             limits: { cpu: "16", memory: 32Gi }
           volumeMounts:
-            - { name: data, mountPath: /data }
+            - { name: job, mountPath: /job }
             - { name: scratch, mountPath: /scratch }
             - { name: secret, mountPath: /run/secrets/graphmill, readOnly: true }
       volumes:
-        - { name: data, persistentVolumeClaim: { claimName: graphmill-data } }
+        - { name: job, configMap: { name: graphmill } }
         - { name: scratch, emptyDir: {} }
         - { name: secret, secret: { secretName: graphmill } }

@@ -42,8 +42,8 @@ BEFORE = {
     ],
     "updates.md": ["graphmill build edges.csv -o graph", "graphmill run shop.toml"],
 }
-# These need DGL, or arrays of the reader's own. tests/dgl and tests/integration make the same calls.
-FRAGMENTS = ("dgl.", "moved =")
+# These need DGL, a bucket, or arrays of the reader's own. Other tests make the same calls.
+FRAGMENTS = ("dgl.", "moved =", 'graph = graphmill.load("s3:')
 
 
 def blocks(page):
