@@ -72,7 +72,7 @@ def main() -> None:
             jobs = {"local": local, "two ranks": ranks, "encrypted": [*ranks, "--encrypt"]}
             jobs["bucket to bucket"] = [*build, f"s3://{key}", "-o", "s3://lake/graph"]
             for case, job in jobs.items():
-                times.setdefault(case, []).append(measure(*job)[0])
+                times.setdefault(case, []).append(measure(*job).seconds)
             started = time.perf_counter()
             fs.copy_files(key, str(folder / "input"), source_filesystem=s3, chunk_size=64 << 20)
             fs.copy_files(str(folder / "graph"), "lake/copy", destination_filesystem=s3)

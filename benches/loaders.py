@@ -80,7 +80,7 @@ def threads(source: Path, folder: Path) -> None:
 
 def large(source: Path, folder: Path) -> None:
     graph = with_features(source, folder, 512)
-    files = [path for path in graph.folder.rglob("*") if path.is_file()]
+    files = [path for path in Path(graph.folder).rglob("*") if path.is_file()]
     size = sum(path.stat().st_size for path in files)
     for path in files:  # Pages that are cached already would not count against the limit.
         with open(path) as file:
