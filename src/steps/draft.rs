@@ -247,6 +247,7 @@ impl Draft {
             update: old.update.clone(),
             input: old.input.clone(),
             keys: old.keys.clone(),
+            data_folders: old.data_folders.clone(),
             options: Options { bipartite, undirected, drop_self_loops, duplicates, ..new.options },
             accounting,
             ..new
