@@ -14,6 +14,7 @@ use crate::formats::time;
 
 /// A syntax tree is as deep as a chain of operators is long, and is walked by recursion.
 const MAX_WORDS: usize = 2000;
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 << 20 } else { 32 << 20 };
 const MAX_NESTING: usize = 32;
 const GRAMMAR: &str =
     "a filter compares columns and values, with AND, OR, NOT, IN, BETWEEN and IS NULL";
@@ -43,7 +44,17 @@ enum Term {
 
 type Parsed<T = Logic<Claim>> = Result<T, String>;
 
+/// On a thread of its own, since the caller's stack may be small.
 pub fn parse(text: &str) -> Parsed {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let parsing = thread.spawn_scoped(scope, || parse_here(text));
+        let parsing = parsing.map_err(|error| format!("the filter cannot be parsed: {error}"))?;
+        parsing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn parse_here(text: &str) -> Parsed {
     let not_sql = |problem: String| {
         format!("the filter is not SQL: {}", problem.replace("Line: 1, Column:", "character"))
     };
