@@ -84,6 +84,14 @@ pub fn is_first_rank(config: &Config) -> Result<bool> {
 
 /// Does `work` with a [`runner`] that shows its progress.
 pub fn with_progress<T>(work: impl FnOnce(Runner) -> Result<T>) -> Result<T> {
+    with_patience(|runner| {
+        crate::storage::give_up_after(&runner.interrupt);
+        work(runner)
+    })
+}
+
+/// The same for `work` that has more to do after an interruption than to clean up.
+pub fn with_patience<T>(work: impl FnOnce(Runner) -> Result<T>) -> Result<T> {
     let reporter = Arc::new(Reporter::new());
     let result = work(runner()?.progress(reporter.clone()));
     reporter.finish();
@@ -109,7 +117,8 @@ pub fn runner() -> Result<Runner> {
 fn describe(Summary { manifest, run, .. }: &Summary, job: &Job) -> String {
     let fallback = run.device_fallback.as_ref().map_or(String::new(), |why| format!(" ({why})"));
     let processes = if run.processes > 1 {
-        format!(" in each of {} processes", run.processes)
+        let links = if run.encrypted_links { ", over encrypted links" } else { "" };
+        format!(" in each of {} processes{links}", run.processes)
     } else {
         String::new()
     };
@@ -124,7 +133,7 @@ fn describe(Summary { manifest, run, .. }: &Summary, job: &Job) -> String {
         .map_or(String::new(), |stage| format!(", resumed after the {stage} stage"));
     let mut fields = vec![
         ("graph", text::size_of_graph(manifest)),
-        ("rows", text::rows(&manifest.accounting)),
+        ("rows", text::rows(manifest)),
         ("columns", run.columns.clone()),
     ];
     fields.extend(text::schema(manifest));

@@ -133,7 +133,7 @@ fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
                 text::name(manifest.weight_type)
             ),
         ),
-        ("rows", text::rows(&manifest.accounting)),
+        ("rows", text::rows(manifest)),
         (
             &format!("{degree_direction}-degree"),
             format!(
@@ -170,12 +170,14 @@ fn describe(manifest: &Manifest, statistics: &Statistics) -> String {
     if !schema.is_empty() {
         report += &format!("\n{}", text::fields(&schema));
     }
+    let width = statistics.parts.iter().map(|part| part.path.len()).max().unwrap_or(0);
+    report.push('\n');
     let mut row = |cells: [&str; 6]| {
         let [path, nodes, edges, cut, halo, size] = cells;
-        writeln!(report, "{path:10} {nodes:>14} {edges:>15} {cut:>15} {halo:>14} {size:>10}")
+        writeln!(report, "{path:width$} {nodes:>14} {edges:>15} {cut:>15} {halo:>14} {size:>10}")
             .expect("a string takes any text");
     };
-    row(["\npart      ", "nodes", "edges", "cut edges", "halo nodes", "size"]);
+    row(["part", "nodes", "edges", "cut edges", "halo nodes", "size"]);
     for part in &statistics.parts {
         let [nodes, edges, cut, halo] =
             [part.num_nodes, part.num_edges, part.cut_edges, part.halo_nodes]

@@ -32,7 +32,7 @@ use serde_json::json;
 
 const STDOUT: &str = "standard output";
 
-/// Turns raw edge lists of any size into COO/CSR partitions.
+/// Turns raw edge lists of any size into COO/CSR partitions. Paths may be s3://, gs:// or az:// URLs.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 struct Cli {
@@ -183,7 +183,7 @@ fn execute(command: Command) -> Result<u8> {
         Command::Update(command) => command.execute()?,
         Command::Follow { follow, place } => {
             let config = place.config()?;
-            build::with_progress(|runner| runner.follow(&follow, &config, print))?
+            build::with_patience(|runner| runner.follow(&follow, &config, print))?
         }
         Command::Compact(command) => command.execute()?,
         Command::Generate(command) => command.execute()?,

@@ -4,8 +4,7 @@ use indicatif::HumanCount;
 
 use crate::formats::Coding;
 use crate::graph::Domain;
-use crate::store::StoredUpdate;
-use crate::store::{Accounting, Manifest};
+use crate::store::{Manifest, REJECTED_FILE, StoredUpdate};
 
 /// `1 edge`, `103,689 edges`.
 pub fn count(number: u64, noun: &str) -> String {
@@ -113,10 +112,14 @@ pub fn schema(manifest: &Manifest) -> Vec<(&'static str, String)> {
 }
 
 /// What became of the rows. Rare fates are named only if some row met them.
-pub fn rows(accounting: &Accounting) -> String {
+pub fn rows(manifest: &Manifest) -> String {
+    let accounting = &manifest.accounting;
+    let lists = manifest.files.keys().filter(|file| file.ends_with(REJECTED_FILE));
+    let list = lists.min_by_key(|file| file.len()).map_or(REJECTED_FILE, |file| file);
+    let rejected = format!("rejected (see {list})");
     let fates = [
         (accounting.rows_read, "read", true),
-        (accounting.rows_rejected, "rejected (see rejected.jsonl)", false),
+        (accounting.rows_rejected, &*rejected, false),
         (accounting.rows_filtered, "filtered out", false),
         (accounting.edges_mirrored, "mirrored", false),
         (accounting.edges_reversed, "reversed", false),

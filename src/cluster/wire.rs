@@ -62,6 +62,10 @@ impl Wire {
         Ok(Wire { socket: Arc::new(socket), cipher: Some(Arc::new(cipher)) })
     }
 
+    pub fn is_encrypted(&self) -> bool {
+        self.cipher.is_some()
+    }
+
     /// For its timeouts, and to shut it down.
     pub fn socket(&self) -> &TcpStream {
         &self.socket

@@ -2,16 +2,17 @@
 
 use super::resources::{Demand, Resources};
 use super::task::{Planned, Task};
-use crate::Result;
 use crate::cluster::Seat;
 use crate::plan::Config;
 use crate::storage::{
     LEAST_CACHE_BYTES, LEAST_PART_BYTES, MAX_PARTS, MOST_CACHE_BYTES, WRITER_BYTES, is_url,
     set_cache_bytes,
 };
+use crate::{Error, Result};
 
 /// The clients' code, their threads and their connections.
 const CLIENT_BYTES: usize = 20 << 20;
+const MOST_PART_BYTES: u64 = 4 << 30;
 const LEAST_PARTS_UNDER_WAY: usize = 2;
 /// A budget above this gives a part of the excess, so that more requests are under way.
 const AMPLE_BYTES: u64 = 256 << 20;
@@ -39,8 +40,12 @@ impl Buffers {
             planned.files().map(|file| file.size).chain(stored).fold(0, u64::saturating_add);
         let largest =
             bytes.saturating_mul(8).max(planned.device_rows().unwrap_or(0).saturating_mul(16));
-        let part_bytes =
-            config.upload_part.unwrap_or(largest / MAX_PARTS).clamp(LEAST_PART_BYTES, 4 << 30);
+        let fitting = (largest / MAX_PARTS).clamp(LEAST_PART_BYTES, MOST_PART_BYTES);
+        let part_bytes = config.upload_part.unwrap_or(fitting);
+        if !(LEAST_PART_BYTES..=MOST_PART_BYTES).contains(&part_bytes) {
+            let problem = "the size of an upload's parts is out of range";
+            return Err(Error::invalid(problem, "choose an `--upload-part` from 5MiB to 4GiB"));
+        }
         Ok((uploads || saves || reads).then_some(Buffers {
             part_bytes: if uploads {
                 part_bytes.next_multiple_of(planned.block_bytes())

@@ -281,6 +281,7 @@ impl Runner {
             checkpoint,
             rank,
             processes: connections.len() + 1,
+            encrypted_links: connections.iter().any(|it| it.data.is_encrypted()),
             peer_timeout,
             batch_edges,
             device_fallback,

@@ -4,6 +4,7 @@ mod cluster;
 mod gpu;
 mod input;
 mod problem;
+mod secrets;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ pub use self::cluster::ClusterError;
 pub use self::gpu::{GpuError, driver_cause};
 pub use self::input::InputError;
 pub use self::problem::{ColumnProblem, Expected, RowProblem, count, describe, excerpt};
+pub(crate) use self::secrets::without_secrets;
 use crate::graph::Overflow;
 
 /// The result of anything that can fail in this crate.
@@ -110,7 +112,7 @@ pub enum Error {
     OutputBusy { path: PathBuf },
 
     /// Another job has committed to the same output in a bucket, since this one began.
-    #[error("another job changed {} first, so nothing of this one was stored", path.display())]
+    #[error("another job changed {} first, so this one could not commit", path.display())]
     #[non_exhaustive]
     LostRace { path: PathBuf },
 
@@ -249,7 +251,7 @@ pub(crate) trait IoContext<T> {
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
         // One of ours may have come through another crate's writer.
-        let of_file = |source| Error::Io { action, path: path.as_ref().into(), source };
+        let of_file = |source| Error::Io { action, path: without_secrets(path.as_ref()), source };
         self.map_err(|source| source.downcast().unwrap_or_else(of_file))
     }
 }

@@ -42,7 +42,7 @@ impl Folder {
     ) -> Result<Folder> {
         let path = follow.source.clone();
         let position = manifest.followed().map(String::from);
-        storage::entries(&path).cannot("read", &path)?;
+        storage::each_entry(&path).map(drop).cannot("read", &path)?;
         let seen = changed(&follow.dir.join(MANIFEST_FILE)).cannot("read", &follow.dir)?;
         let once = follow.once;
         let ahead = BTreeSet::new();
@@ -135,7 +135,8 @@ impl Folder {
 
     /// Leaves out what is still being written, and an editor's backups.
     fn for_each_name(&self, mut visit: impl FnMut(String)) -> Result<()> {
-        for path in storage::entries(&self.path).cannot("read", &self.path)? {
+        for path in storage::each_entry(&self.path).cannot("read", &self.path)? {
+            let path = path.cannot("read", &self.path)?;
             let name =
                 path.file_name().and_then(|name| name.to_str()).map(String::from).ok_or_else(
                     || {

@@ -14,7 +14,7 @@ mod live;
 mod source;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use self::base::Base;
@@ -31,7 +31,8 @@ use crate::graph::Domain;
 use crate::hooks::fault_point;
 use crate::memory::release_freed_memory;
 use crate::plan::{Changes, Config, MASKS, Missing, Partition, ReadMasks};
-use crate::store::{Graph, REMOVED, Staging, drop_generations};
+use crate::storage::{is_folder, is_url};
+use crate::store::{Graph, Manifest, REMOVED, Staging, drop_generations};
 use crate::update::require_updatable;
 use crate::{Error, Result};
 
@@ -122,6 +123,9 @@ impl Runner {
         let budget = seat.memory as usize;
         let room = journal_room(budget);
         let mut source = Source::open(follow, graph.manifest(), room)?;
+        if is_url(&follow.source) && !is_folder(&follow.source) {
+            self.progress.warn(&format!("{} has no objects yet", follow.source.display()));
+        }
         let base =
             Base::new(graph, &spill_folder(config, &follow.dir)?, (budget / INDEX_SHARE) as u64)?;
         let live = Live::new(base, follow.top.into(), None)?;
@@ -285,6 +289,8 @@ impl Follower<'_> {
         let Some(Waiting { last_file, .. }) = self.waiting.take() else { return Ok(None) };
         let Follow { dir, keep, .. } = self.follow;
         self.staging[0].renew()?;
+        let mut held = self.live().graph().manifest().clone();
+        reopen(dir, &held)?;
         let journal =
             self.staging[0].temporary_file("journal", &spill_folder(self.config, dir)?)?;
         let changes = self.live().write_journal(&journal)?;
@@ -293,15 +299,28 @@ impl Follower<'_> {
         let is_idle = changes.add.is_empty() && last_file.is_none();
         if !is_idle {
             let task = self.follow.fold(changes, last_file);
-            self.runner.perform_here(&task, self.config, self.seat, &self.staging)?;
+            held = self.runner.perform_here(&task, self.config, self.seat, &self.staging)?.manifest;
             fault_point("folded", 0)?;
-            drop_generations(dir, *keep, || Ok(()))?;
+            match drop_generations(dir, *keep, || Ok(())) {
+                // A `compact` is at work in the bucket. The next fold drops what that leaves.
+                Ok(_) | Err(Error::OutputBusy { .. }) => {}
+                Err(error) => return Err(error),
+            }
             release_freed_memory();
         }
         let index_room = self.seat.memory / INDEX_SHARE as u64;
-        let base = Base::new(Graph::open(dir)?, &spill_folder(self.config, dir)?, index_room)?;
+        let base = Base::new(reopen(dir, &held)?, &spill_folder(self.config, dir)?, index_room)?;
         let (live, event) = Live::resume(base, shown)?;
         self.live = Some(live);
         Ok((!is_idle).then_some(event))
+    }
+}
+
+/// Opens the graph whose manifest a follower has `held`. In a bucket, no lock keeps other writers out.
+fn reopen(dir: &Path, held: &Manifest) -> Result<Graph> {
+    let graph = Graph::open(dir)?;
+    match graph.manifest().is_of_same_commit(held) {
+        true => Ok(graph),
+        false => Err(Error::LostRace { path: dir.into() }),
     }
 }

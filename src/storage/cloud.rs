@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::error::Error as _;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::Either;
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
@@ -22,12 +24,14 @@ use object_store::{
 use tokio::runtime::Runtime;
 
 use super::credentials::{Cloud, Means};
-use super::object::{If, Object, Version, refusal};
+use super::object::{If, Object, Version, has_given_up, refusal};
 use super::url::Url;
 use super::{PerProcess, locked};
 
 /// For a whole request. The client then tries again, ten times within three minutes.
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// How often a request looks whether the program has been interrupted.
+const GLANCE: Duration = Duration::from_millis(200);
 /// Each keeps its buffers.
 const IDLE_CONNECTIONS: usize = 16;
 const GCLOUD_LOGIN: &str = ".config/gcloud/application_default_credentials.json";
@@ -112,26 +116,34 @@ impl Store {
             }};
         }
         match scheme.as_str() {
-            "s3" | "s3a" => store!(Cloud::Amazon, AmazonS3Builder::new()),
+            "s3" => store!(Cloud::Amazon, AmazonS3Builder::new()),
             "gs" => store!(Cloud::Google, GoogleCloudStorageBuilder::new()),
             "az" => store!(Cloud::Azure, MicrosoftAzureBuilder::new()),
-            "http" | "https" => {
+            _ => {
                 let server = HttpBuilder::new()
                     .with_url(format!("{scheme}://{bucket}"))
                     .with_client_options(options.with_allow_http(scheme == "http"));
                 Ok(Store { objects: Arc::new(server.build().map_err(explain)?), uploads: None })
             }
-            _ => Err(refusal(
-                ErrorKind::Unsupported,
-                "a URL starts with s3://, gs://, az:// or https://",
-            )),
         }
     }
 }
 
 impl Remote {
     fn wait<T>(&self, request: impl Future<Output = Result<T, Error>>) -> io::Result<T> {
-        self.runtime.block_on(request).map_err(explain)
+        let given_up = async {
+            while !has_given_up() {
+                tokio::time::sleep(GLANCE).await;
+            }
+        };
+        let (request, given_up) = (pin!(request), pin!(given_up));
+        match self.runtime.block_on(future::select(request, given_up)) {
+            Either::Left((answer, _)) => answer.map_err(explain),
+            Either::Right(_) => Err(refusal(
+                ErrorKind::Other,
+                "the job was interrupted, and the store has not answered in time",
+            )),
+        }
     }
 
     fn uploads(&self) -> io::Result<&dyn MultipartStore> {
@@ -262,6 +274,9 @@ fn explain(error: Error) -> io::Error {
             refusal(ErrorKind::Unsupported, answer)
         }
         _ if text.contains("501 Not Implemented") => refusal(ErrorKind::Unsupported, answer),
+        _ if text.contains("Invalid URI") => {
+            refusal(ErrorKind::Other, "its endpoint is no URL: see AWS_ENDPOINT_URL, or the like")
+        }
         _ if text.contains("URL scheme is not allowed") => {
             let problem =
                 "its endpoint is not https: to allow that, set AWS_ALLOW_HTTP=true, or the like";

@@ -21,7 +21,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 pub use cache::{LEAST_CACHE_BYTES, MOST_CACHE_BYTES, set_cache_bytes};
 pub use handle::Handle;
-pub use object::{If, Object, Version, allow_instance_credentials, is_refusal, object};
+pub use object::{
+    If, Object, Version, allow_instance_credentials, give_up_after, is_refusal, object,
+};
 pub use uploads::{LEAST_PART_BYTES, MAX_PARTS, UploadedPart, Uploads, complete, remove_objects};
 pub use url::{is_url, normal_url};
 pub use writer::{WRITER_BYTES, Writer, close};
@@ -42,6 +44,11 @@ pub fn is_file(path: &Path) -> bool {
     has_file(path).unwrap_or(false)
 }
 
+/// Whether a file that is not empty is at `path`. Some stores show a folder as an empty object.
+pub fn has_bytes(path: &Path) -> io::Result<bool> {
+    Ok(found(size(path))?.is_some_and(|bytes| bytes > 0))
+}
+
 pub fn is_folder(path: &Path) -> bool {
     if is_url(path) { entries(path).is_ok_and(|all| !all.is_empty()) } else { path.is_dir() }
 }
@@ -56,14 +63,24 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The paths of the files and folders in a `folder`, in no order.
 pub fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    if is_url(folder) {
-        return Ok(object(folder)?.names()?.iter().map(|name| folder.join(name)).collect());
-    }
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+    each_entry(folder)?.collect()
 }
 
+/// The same, for a folder that may be too large to keep.
+pub fn each_entry(folder: &Path) -> io::Result<Box<dyn Iterator<Item = io::Result<PathBuf>> + '_>> {
+    Ok(match is_url(folder) {
+        true => Box::new(object(folder)?.names()?.into_iter().map(|name| Ok(folder.join(name)))),
+        false => Box::new(fs::read_dir(folder)?.map(|entry| Ok(entry?.path()))),
+    })
+}
+
+/// In a bucket, it only requires that there can be one.
 pub fn make_folder(folder: &Path) -> io::Result<()> {
-    if is_url(folder) { Ok(()) } else { fs::create_dir_all(folder) }
+    if !is_url(folder) {
+        return fs::create_dir_all(folder);
+    }
+    object(folder)?.names()?;
+    if has_bytes(folder)? { Err(ErrorKind::NotADirectory.into()) } else { Ok(()) }
 }
 
 pub fn remove_file(path: &Path) -> io::Result<()> {

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::url::Url;
 
 static MAY_ASK_INSTANCE: AtomicBool = AtomicBool::new(false);
+static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// One name in a bucket. A condition that does not hold gives [`io::ErrorKind::AlreadyExists`].
 pub trait Object: Send + Sync {
@@ -82,6 +84,18 @@ pub fn is_refusal(error: &io::Error) -> bool {
 /// From now on, a store without other credentials may ask the machine's metadata service for some.
 pub fn allow_instance_credentials() {
     MAY_ASK_INSTANCE.store(true, Relaxed);
+}
+
+/// Once `interrupt` is set, the whole process has ten seconds to clean up, and then waits for no store.
+pub fn give_up_after(interrupt: &Arc<AtomicBool>) {
+    INTERRUPT.get_or_init(|| Arc::clone(interrupt));
+}
+
+#[cfg_attr(not(feature = "cloud"), expect(dead_code))]
+pub(super) fn has_given_up() -> bool {
+    static SINCE: OnceLock<Instant> = OnceLock::new();
+    INTERRUPT.get().is_some_and(|it| it.load(Relaxed))
+        && SINCE.get_or_init(Instant::now).elapsed() > Duration::from_secs(10)
 }
 
 /// The object at a URL. Nothing is asked of the store yet.

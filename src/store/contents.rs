@@ -66,7 +66,12 @@ impl Contents {
         let mut below = place.below().cannot("write", output)?;
         require_outside_graphs(output)?;
         let is_taken = if self == Contents::File {
+            if !below.is_empty() {
+                return Err(no_file(output, "a folder"));
+            }
             storage::has_file(output).cannot("write", output)?
+        } else if storage::has_bytes(output).cannot("write", output)? {
+            return Err(Error::OutputOccupied { path: output.into() });
         } else {
             // Some tools keep an empty object for each folder.
             below.retain(|name, it| {
@@ -128,7 +133,11 @@ fn require_file(path: &Path, overwrite: bool) -> Result<()> {
         Ok(_) if overwrite => return Ok(()),
         Ok(_) => return Err(Error::OutputExists { path: path.into() }),
     };
-    Err(Error::invalid(format!("{} is {what}", path.display()), "name the file to write"))
+    Err(no_file(path, what))
+}
+
+fn no_file(path: &Path, what: &str) -> Error {
+    Error::invalid(format!("{} is {what}", path.display()), "name the file to write")
 }
 
 /// The files and folders that an earlier graph says are its own.

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::accounting::is_zero;
 use super::disk::{self, walk};
 use super::lease::Lease;
-use super::staging::remove_unused;
+use super::staging::{remove_abandoned, remove_unused};
 use super::{JoinAccounting, Manifest, part_folder};
 use crate::error::IoContext;
 use crate::graph::WeightType;
@@ -144,6 +144,12 @@ impl Manifest {
     pub(super) fn previous_file(&self, generation: u64) -> PathBuf {
         let in_data_folder = |folder| Path::new(folder).join(PREVIOUS_FILE);
         self.data_folders.get(&generation).map_or_else(|| previous_file(generation), in_data_folder)
+    }
+
+    /// Whether the same commit made an `other` manifest of this graph.
+    pub(crate) fn is_of_same_commit(&self, other: &Manifest) -> bool {
+        (self.generation(), &self.data_folders) == (other.generation(), &other.data_folders)
+            && self.parts.iter().map(|it| &it.path).eq(other.parts.iter().map(|it| &it.path))
     }
 
     /// As it is once the folder `staged` has been committed. In a bucket, that keeps its name.
@@ -322,7 +328,14 @@ pub fn drop_generations(
         }
         Ok(used)
     };
-    let present = Manifest::read(folder)?;
+    let present = match Manifest::read(folder) {
+        // A first build may have been killed there.
+        Err(error @ Error::NotAGraph { .. }) if is_url(folder) => {
+            let bytes = remove_abandoned(folder, "", &check)?;
+            return if bytes > 0 { Ok(Dropped { generations: 0, bytes }) } else { Err(error) };
+        }
+        read => read?,
+    };
     // It keeps a rollback from going to a generation that is being dropped.
     let lease = is_url(folder).then(|| Lease::take(folder, folder, &check)).transpose()?;
     if lease.is_none() {

@@ -13,8 +13,8 @@ use crate::error::IoContext;
 use crate::storage::{self, If, Object, Version, found, locked};
 use crate::{Error, Result, hooks};
 
-/// The name of one within the folder that it stands for.
-pub const LEASE_FILE: &str = "lease";
+/// The name of one within the folder that it stands for. A listing of inputs passes over it.
+pub const LEASE_FILE: &str = "_graphmill-lease";
 const BEATS_PER_TERM: u32 = 12;
 
 /// A writer that is silent for this long is dead.

@@ -46,6 +46,7 @@ pub struct Context<'a> {
     pub checkpoint: Option<Checkpoint>,
     pub rank: usize,
     pub processes: usize,
+    pub encrypted_links: bool,
     pub peer_timeout: Duration,
     /// The most edges in a batch that the budget has room for.
     pub batch_edges: usize,

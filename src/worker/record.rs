@@ -75,6 +75,8 @@ pub struct RunRecord {
     pub seconds: f64,
     /// The number of processes.
     pub processes: usize,
+    /// Whether they spoke over encrypted links.
+    pub encrypted_links: bool,
     /// The number of workers in each process.
     pub workers: usize,
     /// The devices used, in words.

@@ -61,6 +61,7 @@ pub fn gather<P>(
         version: env!("CARGO_PKG_VERSION").into(),
         seconds: context.started.elapsed().as_secs_f64(),
         processes: context.processes,
+        encrypted_links: context.encrypted_links,
         workers: all.len() / context.processes,
         device: devices.join(", "),
         device_fallback: context.device_fallback.clone(),

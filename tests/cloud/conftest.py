@@ -27,7 +27,7 @@ class Lake:
         self.s3 = fs.S3FileSystem(**keys, endpoint_override=os.environ["AWS_ENDPOINT_URL"])
 
     def start(self, line, **variables):
-        words = [PROGRAM, *line.replace("@", self.url).split()]
+        words = [PROGRAM, *line.replace("@/", f"{self.url}/").split()]
         variables = os.environ | {"XDG_CACHE_HOME": str(self.folder / "cache")} | variables
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(words, cwd=self.folder, env=variables, **pipes)

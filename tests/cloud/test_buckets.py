@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def test_two_encrypted_ranks_upload_parts_of_one_array(large):
     large.run("build @/large.parquet -o @/large --processes 2 --workers 1 --encrypt")
     large.require_same("large")
+    assert json.loads(large.read("large/run.json"))["encrypted_links"]
 
 
 def test_folders_and_globs_are_listed_as_on_a_disk(lake):
@@ -35,8 +36,39 @@ def test_folders_and_globs_are_listed_as_on_a_disk(lake):
     lake.put("t/_delta_log/0.json", "{}")
     for source in "t", "t/day=1":
         assert "Delta" in lake.run(f"build @/{source} -o delta", 1)
-    assert "is in the way" in lake.run("build edges.csv -o @/t2 --overwrite", 1)
+    lake.run("build @/e*.csv -o beside")
+    lake.put("v[2]/a.csv", "src,dst\nmeant,it\n")
+    lake.put("v2/a.csv", "src,dst\nother,one\n")
+    lake.run("build @/v[2]/ -o @/v[2]/g")
+    assert "meant" in lake.run("dump @/v[2]/g")
+
+
+def test_a_users_objects_are_never_replaced_or_removed(lake):
+    lake.run("build edges.csv -o @/g")
     assert "already exists" in lake.run("build edges.csv -o @/g", 1)
+    for name in "data-20260307-1772841600000000/a.csv", "lease":
+        lake.put(f"raw/{name}", "mine")
+        assert "is in the way" in lake.run("export @/g --to distdgl -o @/raw --overwrite", 1)
+        lake.s3.delete_file(f"{lake.key}/raw/{name}")
+    lake.put("raw/_SUCCESS", "")
+    lake.run("export @/g --to distdgl -o @/raw")
+    assert "_SUCCESS" in lake.names("raw")
+    assert "is in the way" in lake.run("build edges.csv -o @/new.csv --overwrite", 1)
+    assert "not a directory" in lake.run("build edges.csv -o g --checkpoint @/new.csv", 1)
+    assert "is a folder" in lake.run("export @/g --to parquet -o @/raw --overwrite", 2)
+    export = '[[export]]\nto = "parquet"\npath = "@/new.csv"\noverwrite = true'
+    job = f'input.paths = ["s3a://{lake.key}/new.csv"]\n{export.replace("@", lake.url)}'
+    lake.put("job.toml", job)
+    assert "would replace the input" in lake.run("run job.toml -o g", 2)
+
+
+@pytest.mark.parametrize(
+    "url", ["s3://me:hunter2@lake/g", "s3://lake/g?sig=hunter2", "s3:/lake/g", "s4://lake/g"]
+)
+def test_a_bad_url_is_refused_and_keeps_its_secret(lake, url):
+    for line in "build URL -o g", "build edges.csv -o URL", "inspect URL", "run URL", "compact URL":
+        error = lake.run(line.replace("URL", url), 1)
+        assert "a URL" in error and "hunter2" not in error
 
 
 def test_only_the_needed_columns_are_fetched(lake):
@@ -55,7 +87,7 @@ def test_a_shipped_job(lake, job):
     text = text.replace('"../out/', '"${TO}/')
     lake.put("job.toml", text)
     lake.run("run job.toml -o g --set TO=.")
-    lake.run("run job.toml -o @/g --set TO=@ --processes 2 --workers 1")
+    lake.run("run job.toml -o @/g --set TO=@/. --processes 2 --workers 1")
     lake.require_same("g")
 
 

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import threading
 
 import pytest
 from proxy import proxy
@@ -74,6 +75,7 @@ def test_an_unfit_store_is_refused_before_any_input_is_read(lake, choose, cause)
 def test_a_missing_bucket_is_named(lake):
     assert "bucket does not exist" in lake.run("build edges.csv -o s3://absent/g", 1)
     assert "bucket does not exist" in lake.run("build s3://absent/edges/ -o g", 1)
+    assert "does not exist" in lake.run("build edges.csv -o g --checkpoint s3://absent/saved", 1)
 
 
 def test_an_input_that_changes_fails_the_job(lake):
@@ -128,3 +130,67 @@ def test_a_job_that_was_taken_for_dead_does_not_commit(lake):
             frozen.send_signal(signal.SIGCONT)
         assert "removed what it wrote" in frozen.communicate(timeout=60)[1]
     lake.run("verify @/g")
+
+
+def test_a_commit_that_arrives_after_compact_took_its_job_for_dead_fails(lake):
+    lake.run("build edges.csv -o @/g")
+
+    def delay(request):
+        if is_commit(request):
+            lake.run("compact @/g", GRAPHMILL_TEST_LEASE="100ms")
+
+    with proxy(delay) as server:
+        error = lake.run("build new.csv -o @/g --overwrite", 1, **server.variables)
+    assert "removed what it wrote" in error
+    lake.run("verify @/g")
+
+
+def test_a_living_job_commits_after_compact_has_removed_a_dead_one(lake):
+    short = {"GRAPHMILL_TEST_LEASE": "4s"}
+    lake.run("build edges.csv -o @/g")
+    lake.run("update @/g --add edges.csv", -9, GRAPHMILL_TEST_FAULT="kill swap 0")
+    commits = itertools.count()
+
+    def delay(request):
+        if is_commit(request) and next(commits) == 0:
+            lake.run("compact @/g", **short)
+
+    with proxy(delay) as server:
+        lake.run("update @/g --add new.csv", **short, **server.variables)
+    assert next(commits) == 2
+    assert "fay" in lake.run("dump @/g")
+
+
+def test_compact_removes_what_a_killed_first_build_left(lake):
+    lake.run("build edges.csv -o @/g", -9, GRAPHMILL_TEST_FAULT="kill manifest 0")
+    assert lake.names("g")
+    lake.run("compact @/g", GRAPHMILL_TEST_LEASE="1s")
+    assert not lake.names("g")
+    assert "not a graphmill output" in lake.run("compact @/g", 1)
+
+
+def test_a_follower_does_not_build_on_anothers_commit(lake):
+    lake.run("build edges.csv -o @/g --duplicates count")
+    with lake.start("follow @/g @/incoming --fold-changes 1") as follower:
+        try:
+            follower.stdout.readline()
+            lake.run("update @/g --add new.csv")
+            lake.put("incoming/1.csv", "+,bo,fay\n")
+            assert "another job changed" in follower.communicate(timeout=60)[1]
+        finally:
+            follower.kill()
+    assert "bo,fay,1" in lake.run("dump @/g")
+
+
+def test_an_interrupted_job_stops_waiting_for_a_silent_store(lake):
+    asked = threading.Event()
+    with (
+        proxy(lambda _: asked.set() or "stall") as server,
+        lake.start("build edges.csv -o @/g", **server.variables) as job,
+    ):
+        try:
+            assert asked.wait(60)
+            job.terminate()
+            assert "interrupted" in job.communicate(timeout=60)[1]
+        finally:
+            job.kill()

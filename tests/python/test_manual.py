@@ -35,11 +35,12 @@ TABLES = {
 }
 # What a page takes for granted, besides those files.
 BEFORE = {
-    "format.md": ["graphmill build edges.csv -o out"],
+    "format.md": ["graphmill build edges.csv -o graph"],
     "steps.md": [
-        "graphmill build edges.csv -o graph --duplicates count",
+        "graphmill build edges.csv -o graph",
         "graphmill run jobs/minibatches.toml",
     ],
+    "training.md": ["graphmill run jobs/shop.toml"],
     "updates.md": ["graphmill build edges.csv -o graph", "graphmill run shop.toml"],
 }
 # These need DGL, a bucket, or arrays of the reader's own. Other tests make the same calls.
@@ -96,7 +97,7 @@ def test_a_page(page, shell, tmp_path):
         elif language == "python" and not text.startswith(FRAGMENTS):
             printed = shell(f"{sys.executable} -B -", text)
             assert all(line in printed for line in re.findall(r"print.*  # (.*)", text))
-        elif language == "console" and page.name == "updates.md":
+        elif language == "console" and page.name == "follow.md":
             commands = re.findall(r"^\$ (.*)", text, re.MULTILINE)
             assert shell(" && ".join(commands)).endswith(re.split(r"\$ .*\n", text)[-1])
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

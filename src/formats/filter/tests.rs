@@ -66,7 +66,7 @@ fn what_a_filter_cannot_do_is_named() {
 fn the_longest_chains_and_long_lists_are_no_danger() {
     assert!(vec!["a"; 999].join("+").parse::<Condition>().is_err());
     assert!(format!("a{}", " IS NULL".repeat(999)).parse::<Condition>().is_err());
-    assert!(format!("a{}", " IS TRUE".repeat(999)).parse::<Condition>().is_err());
+    assert_eq!(holds(&format!("user{}", " IS TRUE".repeat(999)), "1"), Ok(true));
     assert_eq!(holds(&vec!["user = 1"; 600].join(" AND "), "1"), Ok(true));
     let list = Vec::from_iter((0..50_000).map(|it| (2 * it).to_string())).join(",");
     assert_eq!(

@@ -18,7 +18,7 @@ pub use self::pipes::{Pipes, is_pipe};
 use super::filter::Condition;
 use super::input::Input;
 use super::options::Format;
-use crate::error::{InputError, count};
+use crate::error::{InputError, count, without_secrets};
 use crate::storage::is_url;
 
 /// The files that some paths stand for.
@@ -205,7 +205,7 @@ fn is_marker(name: &str) -> bool {
 }
 
 fn failed_at(path: &Path) -> impl Fn(io::Error) -> InputError {
-    move |cause| InputError::Io { path: path.into(), cause }
+    move |cause| InputError::Io { path: without_secrets(path), cause }
 }
 
 /// A shape or a count alone makes nodes, so their number is bounded by something real: any files may

@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use bytes::Bytes;
 use tempfile::TempDir;
 
+use super::data_folders::{below, is_fenced, new_data_folder, remove_abandoned};
 use crate::error::IoContext;
 use crate::hooks::fault_point;
 use crate::storage::{self, Handle, If, Version, Writer, found, locked, object};
@@ -22,7 +23,6 @@ use crate::store::lease::{LEASE_FILE, Lease};
 use crate::store::{Contents, MANIFEST_FILE, Manifest, RUN_FILE, disk, write_json};
 use crate::{Error, Result};
 
-const DATA_PREFIX: &str = "data-";
 /// The largest object that a store copies by itself.
 const MOST_COPIED_BYTES: u64 = 5_000_000_000;
 
@@ -47,16 +47,6 @@ struct State {
     /// An output that is one file shows once this is finished.
     file: Option<Writer>,
     temp: Option<TempDir>,
-}
-
-/// Whether a path within an output leads into a data folder.
-pub fn is_data_folder(path: &Path) -> bool {
-    let rest = path.iter().next().and_then(|name| name.to_str()?.strip_prefix(DATA_PREFIX));
-    rest.and_then(|rest| rest.split_once('-')).is_some_and(|(generation, random)| {
-        generation.parse::<u64>().is_ok()
-            && random.len() == 16
-            && u64::from_str_radix(random, 16).is_ok()
-    })
 }
 
 impl InBucket {
@@ -97,8 +87,7 @@ impl InBucket {
             }
             _ => self.contents.require_replaceable(output, self.overwrite).map(|()| 0)?,
         };
-        let random = getrandom::u64().map_err(io::Error::other).cannot("write", output)?;
-        let name = format!("{DATA_PREFIX}{generation:05}-{random:016x}");
+        let name = new_data_folder(generation).cannot("write", output)?;
         let lease = Some(Lease::take(&output.join(&name), output, || Ok(()))?);
         *state = State { name, lease, base, generation, ..State::default() };
         Ok(())
@@ -204,22 +193,29 @@ impl InBucket {
     }
 
     fn replace_manifest(&self, state: &mut State, text: Bytes) -> Result<()> {
-        state.lease.iter().try_for_each(|lease| lease.require_held(&self.output))?;
         let path = self.output.join(MANIFEST_FILE);
         let manifest = object(&path).cannot("write", &path)?;
-        let condition = state.base.as_ref().map_or(If::Absent, |(_, version)| If::Still(version));
-        let Err(error) = manifest.put(text.clone(), condition) else { return Ok(()) };
-        // A try whose reply was lost may have won, and another writer may since have built on it.
-        let name = state.name.as_bytes();
-        match found(manifest.get(None)) {
-            Ok(Some((now, _))) if now == text || memchr::memmem::find(&now, name).is_some() => {
-                Ok(())
-            }
-            Ok(_) if error.kind() == ErrorKind::AlreadyExists => Err(self.lost()),
-            _ => {
-                // It may have won, or yet win, so its files stay.
-                state.lease = None;
-                Err(error).cannot("learn whether the commit has reached", &path)
+        loop {
+            state.lease.iter().try_for_each(|lease| lease.require_held(&self.output))?;
+            let condition = state.base.as_ref().map_or(If::Absent, |(_, it)| If::Still(it));
+            let Err(error) = manifest.put(text.clone(), condition) else { return Ok(()) };
+            // A try whose reply was lost may have won, and another writer may since have built on it.
+            let is_ours = |now: &[u8]| {
+                now.trim_ascii_end() == text.trim_ascii_end()
+                    || memchr::memmem::find(now, state.name.as_bytes()).is_some()
+            };
+            let is_refused = error.kind() == ErrorKind::AlreadyExists;
+            match (found(manifest.get(None)), &state.base) {
+                (Ok(Some((now, _))), _) if is_ours(&now) => return Ok(()),
+                (Ok(Some(now)), Some((base, _))) if is_refused && is_fenced(base, &now.0) => {
+                    state.base = Some(now);
+                }
+                (Ok(_), _) if is_refused => return Err(self.lost()),
+                _ => {
+                    // It may have won, or yet win, so its files stay.
+                    state.lease = None;
+                    return Err(error).cannot("learn whether the commit has reached", &path);
+                }
             }
         }
     }
@@ -233,9 +229,8 @@ impl InBucket {
         let mut new = below(&output.join(folder))?;
         new.retain(|name, _| ![LEASE_FILE, EXPORT_FILE, RUN_FILE].contains(&name.as_str()));
         let mut old = below(output)?;
-        let is_own =
-            |name: &str| name.starts_with(folder) || [LEASE_FILE, EXPORT_FILE].contains(&name);
-        old.retain(|name, _| !is_own(name));
+        let listed = self.contents.files_in(output)?;
+        old.retain(|name, _| listed.contains(name.as_ref()) && name != EXPORT_FILE);
         let list = ExportList {
             graphmill_export: old.keys().chain(new.keys()).map(PathBuf::from).collect(),
         };
@@ -258,7 +253,10 @@ impl InBucket {
             large.iter().try_for_each(|(name, it)| copy(name, it.size))?;
             copy(EXPORT_FILE, 0).and_then(|()| copy(RUN_FILE, 0))
         };
-        move_in().cannot("write", output)
+        move_in().cannot("write", output)?;
+        // What stays is for `compact` to remove.
+        let _ = remove_abandoned(output, folder, || Ok(()));
+        Ok(())
     }
 
     /// Removes what is in the data folder and not `kept`, and then the lease.
@@ -284,37 +282,4 @@ impl Drop for InBucket {
     fn drop(&mut self) {
         self.clear(&mut locked(&self.state), &PathSet::default());
     }
-}
-
-/// Removes those objects of a `graph` that are `old` or in data folders, unless they are in `use`, or a
-/// living writer's. Returns their bytes. `check` may stop it.
-pub fn remove_unused(
-    graph: &Path,
-    old: &PathSet,
-    in_use: impl Fn() -> Result<PathSet>,
-    check: impl Fn() -> Result<()>,
-) -> Result<u64> {
-    let mut spare = below(graph)?;
-    let now = spare.values().map(|it| it.modified).max();
-    let used = in_use()?;
-    let folder_of = |name: &str| name.split('/').next().unwrap_or_default().to_owned();
-    spare.retain(|name, _| {
-        let name = Path::new(name);
-        (is_data_folder(name) || old.contains(name)) && !used.contains(name)
-    });
-    for folder in BTreeSet::from_iter(spare.keys().map(|name| folder_of(name))) {
-        if !Lease::outlive(&graph.join(&folder), now, &check)? {
-            spare.retain(|name, _| folder_of(name) != folder);
-        }
-    }
-    // A writer may have committed since.
-    let used = in_use()?;
-    spare.retain(|name, _| !used.contains(name.as_ref()));
-    let bytes = spare.values().map(|it| it.size).sum();
-    storage::remove_objects(graph, spare.into_keys().collect()).cannot("remove from", graph)?;
-    Ok(bytes)
-}
-
-fn below(folder: &Path) -> Result<BTreeMap<String, Version>> {
-    object(folder).and_then(|it| it.below()).cannot("read", folder)
 }

@@ -1,6 +1,7 @@
 //! Puts a job's outputs in place whole, or not at all: by renames on a file system, and by a
 //! conditional put in a bucket.
 
+mod data_folders;
 mod in_bucket;
 mod on_disk;
 
@@ -9,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+pub use self::data_folders::{is_data_folder, remove_abandoned, remove_unused};
 use self::in_bucket::InBucket;
-pub use self::in_bucket::{is_data_folder, remove_unused};
 use self::on_disk::OnDisk;
 use super::contents::{EXPORT_FILE, ExportList};
 use super::disk::{self, sync, write_json};
