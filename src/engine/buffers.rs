@@ -65,7 +65,7 @@ impl Buffers {
                 usize::from(self.saves) * config.workers.unwrap_or(seat.cores) * WRITER_BYTES;
             let host_bytes = seat.host_bytes + CLIENT_BYTES + uploads + cache + writers;
             let resources = Resources::claim(config, Seat { host_bytes, ..seat }, demand)?;
-            set_cache_bytes(cache);
+            set_cache_bytes(cache, resources.devices.len());
             let uploads = (self.part_bytes > 0).then_some((self.part_bytes, uploads));
             Ok(Resources { uploads, ..resources })
         };

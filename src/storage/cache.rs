@@ -14,17 +14,24 @@ use bytes::Bytes;
 use super::object::refusal;
 use super::{Object, PerProcess, Version, locked};
 
+/// Blocks start at multiples of this. One that is fetched ahead may be several times as long.
 pub const BLOCK_BYTES: u64 = 512 << 10;
 /// An object's first and last blocks are short, since planning reads only those.
 const END_BYTES: u64 = 64 << 10;
+/// How far a reader is fetched ahead of, if there is room.
+const AHEAD_BYTES: u64 = 16 << 20;
 pub const LEAST_CACHE_BYTES: usize = 12 << 20;
 pub const MOST_CACHE_BYTES: usize = 128 << 20;
 
 static CAPACITY: AtomicU64 = AtomicU64::new(LEAST_CACHE_BYTES as u64);
+static LONGEST_BLOCK: AtomicU64 = AtomicU64::new(BLOCK_BYTES);
 static CACHE: PerProcess<Mutex<Cache>> = PerProcess::new();
 
-pub fn set_cache_bytes(bytes: usize) {
+/// Gives it so many `bytes`, for so many `readers` at a time.
+pub fn set_cache_bytes(bytes: usize, readers: usize) {
     CAPACITY.store(bytes as u64, Relaxed);
+    let share = bytes as u64 / 16 / readers.max(2) as u64;
+    LONGEST_BLOCK.store(share.max(BLOCK_BYTES), Relaxed);
 }
 
 /// One version of an object.
@@ -34,66 +41,85 @@ pub struct Pinned {
     pub identity: u128,
 }
 
-/// Filled by the first thread that wants it, while any others wait.
-type Block = OnceLock<Result<Bytes, (ErrorKind, String)>>;
+/// A range of an object, filled by the first thread that wants it, while any others wait.
+struct Block {
+    object: u128,
+    range: Range<u64>,
+    bytes: OnceLock<Result<Bytes, (ErrorKind, String)>>,
+}
 
 #[derive(Default)]
 struct Cache {
-    /// The one that was last used comes last.
-    entries: VecDeque<Entry>,
+    /// Each with the time until which it is kept for a reader that is yet to come. The one that was
+    /// last used comes last.
+    blocks: VecDeque<(Arc<Block>, u64)>,
     bytes: u64,
     /// All the bytes that it has ever taken in.
     clock: u64,
 }
 
-struct Entry {
-    key: (u128, u64),
-    bytes: u64,
-    /// Until this time it is kept for a reader that has not yet come.
-    awaited: u64,
-    block: Arc<Block>,
-}
-
 impl Pinned {
-    fn block_at(&self, offset: u64) -> Range<u64> {
-        let size = self.version.size;
-        let start = offset - offset % BLOCK_BYTES;
-        match size.checked_sub(END_BYTES).filter(|&last| last > END_BYTES) {
+    /// The shortest block that holds a `range`, or its start if that is in an end of the object.
+    fn block_of(&self, range: Range<u64>) -> Arc<Block> {
+        let (size, offset) = (self.version.size, range.start);
+        let (start, end) = (offset - offset % BLOCK_BYTES, range.end.next_multiple_of(BLOCK_BYTES));
+        let range = match size.checked_sub(END_BYTES).filter(|&last| last > END_BYTES) {
             None => 0..size,
             Some(_) if offset < END_BYTES => 0..END_BYTES,
             Some(last) if offset >= last => last..size,
-            Some(last) => start.max(END_BYTES)..last.min(start + BLOCK_BYTES),
-        }
+            Some(last) => start.max(END_BYTES)..last.min(end),
+        };
+        Arc::new(Block { object: self.identity, range, bytes: OnceLock::new() })
     }
 
-    /// The block that holds `offset`, and where it starts. Those up to `ahead` are fetched
-    /// meanwhile, as far as there is room.
-    pub fn read(self: &Arc<Self>, offset: u64, ahead: u64) -> io::Result<(u64, Bytes)> {
-        let range = self.block_at(offset);
-        let capacity = CAPACITY.load(Relaxed);
+    /// The block that holds `offset`, and where it starts. Those up to `ahead` are fetched meanwhile.
+    /// It is kept if it holds the offset that the reader `returns_at`.
+    pub fn read(
+        self: &Arc<Self>,
+        offset: u64,
+        ahead: u64,
+        returns_at: Option<u64>,
+    ) -> io::Result<(u64, Bytes)> {
         let mut cache = locked(CACHE.get());
-        let block = cache.take_up((self.identity, range.start), &range, capacity);
-        let mut next = range.end;
-        while next < ahead.min(self.version.size).min(range.end + (capacity / 3).min(16 << 20)) {
-            let later = self.block_at(next);
-            next = later.end;
-            if let Some(block) = cache.expect((self.identity, later.start), &later, capacity) {
-                let pinned = Arc::clone(self);
-                // If no thread can be had, the block's reader fetches it.
-                let _ = std::thread::Builder::new().spawn(move || drop(pinned.fill(&block, later)));
-            }
-        }
+        let block = cache.remove(self.identity, offset);
+        let block = block.unwrap_or_else(|| self.block_of(offset..offset + 1));
+        cache.insert(&block, returns_at.is_some_and(|at| at < block.range.end));
         drop(cache);
-        let filled = self.fill(&block, range.clone());
+        self.fetch_ahead(block.range.end..ahead);
+        let filled = self.fill(&block);
         if filled.is_err() {
-            locked(CACHE.get()).remove((self.identity, range.start));
+            locked(CACHE.get()).remove(self.identity, offset);
         }
-        Ok((range.start, filled?))
+        Ok((block.range.start, filled?))
     }
 
-    fn fill(&self, block: &Block, range: Range<u64>) -> io::Result<Bytes> {
-        let len = range.end - range.start;
-        let fetch = || match self.object.get(Some(range)) {
+    /// Begins to fetch the start of a `range`, as far as there is room.
+    pub fn fetch_ahead(self: &Arc<Self>, range: Range<u64>) {
+        let (capacity, longest) = (CAPACITY.load(Relaxed), LONGEST_BLOCK.load(Relaxed));
+        let mut cache = locked(CACHE.get());
+        let end = range.end.min(self.version.size);
+        let mut next = range.start;
+        while next < end.min(range.start + AHEAD_BYTES.min(capacity / 3)) {
+            if let Some(at) = cache.find(self.identity, next) {
+                next = cache.blocks[at].0.range.end;
+                continue;
+            } else if cache.awaited_bytes() >= capacity / 3 * 2 {
+                return;
+            }
+            let stop = (next + longest) / BLOCK_BYTES * BLOCK_BYTES;
+            let block =
+                self.block_of(next..end.min(stop).min(cache.start_after(self.identity, next)));
+            cache.insert(&block, true);
+            next = block.range.end;
+            let pinned = Arc::clone(self);
+            // If no thread can be had, the block's reader fetches it.
+            let _ = std::thread::Builder::new().spawn(move || drop(pinned.fill(&block)));
+        }
+    }
+
+    fn fill(&self, block: &Block) -> io::Result<Bytes> {
+        let len = block.range.end - block.range.start;
+        let fetch = || match self.object.get(Some(block.range.clone())) {
             Ok((bytes, version))
                 if version.identity() == self.version.identity() && bytes.len() as u64 == len =>
             {
@@ -102,58 +128,46 @@ impl Pinned {
             Ok(_) => Err((ErrorKind::Other, "it has changed since it was opened".into())),
             Err(error) => Err((error.kind(), error.to_string())),
         };
-        block.get_or_init(fetch).clone().map_err(|(kind, cause)| refusal(kind, cause))
+        block.bytes.get_or_init(fetch).clone().map_err(|(kind, cause)| refusal(kind, cause))
+    }
+}
+
+impl Block {
+    fn charge(&self) -> u64 {
+        (self.range.end - self.range.start).max(END_BYTES)
     }
 }
 
 impl Cache {
-    /// A block for a reader that is there.
-    fn take_up(&mut self, key: (u128, u64), range: &Range<u64>, capacity: u64) -> Arc<Block> {
-        let block = self.remove(key).unwrap_or_default();
-        self.insert(key, range, 0, Arc::clone(&block), capacity);
-        block
+    fn find(&self, object: u128, offset: u64) -> Option<usize> {
+        self.blocks.iter().rposition(|(it, _)| it.object == object && it.range.contains(&offset))
     }
 
-    /// A new block for a reader that will come, unless it is here, or too many are waiting for theirs.
-    fn expect(
-        &mut self,
-        key: (u128, u64),
-        range: &Range<u64>,
-        capacity: u64,
-    ) -> Option<Arc<Block>> {
-        let waiting = self.entries.iter().filter(|entry| entry.awaited > self.clock);
-        if self.entries.iter().any(|entry| entry.key == key)
-            || waiting.map(|entry| entry.bytes).sum::<u64>() >= capacity / 3 * 2
-        {
-            return None;
+    /// Where the first block after an `offset` starts.
+    fn start_after(&self, object: u128, offset: u64) -> u64 {
+        let own = self.blocks.iter().filter(|(block, _)| block.object == object);
+        own.map(|(it, _)| it.range.start).filter(|&start| start > offset).min().unwrap_or(u64::MAX)
+    }
+
+    fn awaited_bytes(&self) -> u64 {
+        self.blocks.iter().filter(|(_, until)| *until > self.clock).map(|(it, _)| it.charge()).sum()
+    }
+
+    fn insert(&mut self, block: &Arc<Block>, is_awaited: bool) {
+        let capacity = CAPACITY.load(Relaxed);
+        while self.bytes + block.charge() > capacity && !self.blocks.is_empty() {
+            let idle = self.blocks.iter().position(|(_, until)| *until <= self.clock);
+            self.bytes -= self.blocks.remove(idle.unwrap_or(0)).map_or(0, |(it, _)| it.charge());
         }
-        let block = Arc::<Block>::default();
-        self.insert(key, range, self.clock + 4 * capacity, Arc::clone(&block), capacity);
+        self.bytes += block.charge();
+        self.clock += if block.bytes.get().is_none() { block.charge() } else { 0 };
+        let until = if is_awaited { self.clock + 4 * capacity } else { 0 };
+        self.blocks.push_back((Arc::clone(block), until));
+    }
+
+    fn remove(&mut self, object: u128, offset: u64) -> Option<Arc<Block>> {
+        let (block, _) = self.blocks.remove(self.find(object, offset)?)?;
+        self.bytes -= block.charge();
         Some(block)
-    }
-
-    fn insert(
-        &mut self,
-        key: (u128, u64),
-        range: &Range<u64>,
-        awaited: u64,
-        block: Arc<Block>,
-        capacity: u64,
-    ) {
-        let bytes = (range.end - range.start).max(END_BYTES);
-        while self.bytes + bytes > capacity && !self.entries.is_empty() {
-            let idle = self.entries.iter().position(|entry| entry.awaited <= self.clock);
-            self.bytes -= self.entries.remove(idle.unwrap_or(0)).map_or(0, |entry| entry.bytes);
-        }
-        self.bytes += bytes;
-        self.clock += if block.get().is_none() { bytes } else { 0 };
-        self.entries.push_back(Entry { key, bytes, awaited, block });
-    }
-
-    fn remove(&mut self, key: (u128, u64)) -> Option<Arc<Block>> {
-        let entry =
-            self.entries.remove(self.entries.iter().rposition(|entry| entry.key == key)?)?;
-        self.bytes -= entry.bytes;
-        Some(entry.block)
     }
 }

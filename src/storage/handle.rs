@@ -102,6 +102,11 @@ impl ObjectReader {
         }))
     }
 
+    /// Begins to fetch a `range` that will soon be read.
+    pub fn foresee(&self, range: Range<u64>) {
+        self.pinned.fetch_ahead(range);
+    }
+
     /// Fills the `buffer`, unless the object ends first.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let end = offset.saturating_add(buffer.len() as u64).min(self.pinned.version.size);
@@ -113,7 +118,9 @@ impl ObjectReader {
                 let streak = if at > 0 && at == last_end { last.streak + 1 } else { 0 };
                 let guess = end + 2 * streak * BLOCK_BYTES;
                 let ahead = if self.expected.is_empty() { guess } else { self.expected.end };
-                let (start, bytes) = self.pinned.read(at, ahead)?;
+                // A reader that keeps no block comes back for the rest of it.
+                let returns_at = Some(end).filter(|&end| end < self.expected.end);
+                let (start, bytes) = self.pinned.read(at, ahead, returns_at)?;
                 *last = LastBlock { start, bytes, streak };
             }
             let rest = &last.bytes[(at - last.start) as usize..];

@@ -17,7 +17,7 @@ use super::column::Reader;
 use super::cost::{Cost, appetite, costs};
 use super::explain;
 use super::footer::Footer;
-use super::pages::guarded;
+use super::pages::{guarded, locate};
 use super::schema::Leaf;
 use crate::error::InputError;
 use crate::formats::columnar::{Kind, Scan, Values, steps};
@@ -80,31 +80,49 @@ impl<'a> Batches<'a> {
         let sifted = sieve.iter().flat_map(|sieve| &sieve.leaves).map(|(_, leaf)| leaf.index);
         let footer = Footer::open(&self.handle, self.file.size).map_err(explain)?;
         let mut footer = footer.with_statistics(&Vec::from_iter(sifted));
-        let mut start = 0;
-        while start < rows.end {
-            let Some(group) = footer.next_group().map_err(explain)? else { break };
-            let end = start + group.num_rows() as u64;
-            let [first, last] = [rows.start, rows.end].map(|row| row.clamp(start, end));
-            if first < last && sieve.as_ref().is_none_or(|sieve| sieve.may_pass(&group)) {
-                let wanted = first - start..last - start;
-                let mut supply = self.supply(&group, wanted, step, &mut columns, room)?;
-                let mut next = first;
-                while next < last {
-                    let wide = wide_step.min((last - next) as usize);
-                    let are_short = wide > step && supply.has_short_values(wide);
-                    let batch = next..last.min(next + if are_short { wide } else { step } as u64);
-                    next = batch.end;
-                    self.next_batch(&mut supply, batch.clone().count(), &mut columns, room)?;
-                    columns[coded_columns..].iter_mut().for_each(Values::decode);
-                    if !visit(batch, &mut columns)? {
-                        return Ok(());
-                    }
+        let mut end = 0;
+        // With its first row, and those of its rows that are wanted.
+        let mut next_group = || {
+            while end < rows.end {
+                let Some(group) = footer.next_group().map_err(explain)? else { break };
+                let start = end;
+                end += group.num_rows() as u64;
+                let [first, last] = [rows.start, rows.end].map(|row| row.clamp(start, end));
+                if first < last && sieve.as_ref().is_none_or(|sieve| sieve.may_pass(&group)) {
+                    self.foresee(&group);
+                    return Ok(Some((group, start, first..last)));
                 }
-                columns.iter_mut().for_each(Values::clear);
             }
-            start = end;
+            Ok::<_, InputError>(None)
+        };
+        let mut coming = next_group()?;
+        while let Some((group, start, Range { start: mut next, end: last })) = coming {
+            coming = next_group()?;
+            let wanted = next - start..last - start;
+            let mut supply = self.supply(&group, wanted, step, &mut columns, room)?;
+            while next < last {
+                let wide = wide_step.min((last - next) as usize);
+                let are_short = wide > step && supply.has_short_values(wide);
+                let batch = next..last.min(next + if are_short { wide } else { step } as u64);
+                next = batch.end;
+                self.next_batch(&mut supply, batch.clone().count(), &mut columns, room)?;
+                columns[coded_columns..].iter_mut().for_each(Values::decode);
+                if !visit(batch, &mut columns)? {
+                    return Ok(());
+                }
+            }
+            columns.iter_mut().for_each(Values::clear);
         }
         Ok(())
+    }
+
+    /// Has a bucket begin to send its columns of a `group`. Their readers report any damage.
+    fn foresee(&self, group: &RowGroupMetaData) {
+        if let Handle::Object(object) = &*self.handle {
+            let chunks = self.leaves.iter().filter_map(|leaf| leaf.chunk(group).ok());
+            let ranges = chunks.filter_map(|chunk| locate(&self.handle, chunk).ok());
+            ranges.for_each(|range| object.foresee(range));
+        }
     }
 
     fn supply<'s>(
