@@ -15,7 +15,7 @@ const CLIENT_BYTES: usize = 20 << 20;
 const MOST_PART_BYTES: u64 = 4 << 30;
 const LEAST_PARTS_UNDER_WAY: usize = 2;
 /// A budget above this gives a part of the excess, so that more requests are under way.
-const AMPLE_BYTES: u64 = 256 << 20;
+const AMPLE_BYTES: u64 = 128 << 20;
 const MOST_EXTRA_BYTES: u64 = 2 * (MOST_CACHE_BYTES - LEAST_CACHE_BYTES) as u64;
 
 pub struct Buffers {
@@ -69,7 +69,7 @@ impl Buffers {
             let uploads = (self.part_bytes > 0).then_some((self.part_bytes, uploads));
             Ok(Resources { uploads, ..resources })
         };
-        let extra = (seat.memory.saturating_sub(AMPLE_BYTES) / 8).min(MOST_EXTRA_BYTES);
+        let extra = (seat.memory.saturating_sub(AMPLE_BYTES) / 4).min(MOST_EXTRA_BYTES);
         claim_with(extra as usize)
             .or_else(|error| if extra > 0 { claim_with(0) } else { Err(error) })
     }

@@ -54,6 +54,7 @@ pub struct Demand<'a> {
     pub footprint: Footprint,
     /// What it holds of the manifest of a graph that it replaces.
     pub replaced_bytes: usize,
+    pub reads_objects: bool,
     pub appetite: &'a dyn Fn(Measure) -> Result<Appetite>,
 }
 
@@ -113,14 +114,16 @@ impl Resources {
                 format!("choose from 1 to {MAX_WORKERS}"),
             ));
         }
-        // A look at every page's header is worth its time only if the bound would be felt.
+        // A look at every page's header is worth its time only if the bound would be felt. In a bucket
+        // it costs a download.
+        let felt_share = if demand.reads_objects { 2 } else { 16 };
         let spare = limit.saturating_sub(Budget::least(demand.tenants(
             most_workers,
             seat,
             Appetite::default(),
         )));
         let mut appetite = (demand.appetite)(Measure::Bound)?;
-        if appetite.largest > READER_BYTES.max(spare as usize / 16) {
+        if appetite.largest > READER_BYTES.max(spare as usize / felt_share) {
             appetite = (demand.appetite)(Measure::Exact)?;
         }
         let workers = choose_workers(appetite);

@@ -167,6 +167,7 @@ impl Task {
             device_rows: planned.device_rows(),
             footprint: self.footprint(planned),
             replaced_bytes: bytes_to_open(self.outputs()?[0].path),
+            reads_objects: planned.files().any(|file| crate::storage::is_url(&file.path)),
             appetite: &appetite,
         };
         match Buffers::of(self, planned, config)? {

@@ -85,7 +85,7 @@ impl Pinned {
         let block = block.unwrap_or_else(|| self.block_of(offset..offset + 1));
         cache.insert(&block, returns_at.is_some_and(|at| at < block.range.end));
         drop(cache);
-        self.fetch_ahead(block.range.end..ahead);
+        self.fetch_ahead(block.range.end..ahead, 2);
         let filled = self.fill(&block);
         if filled.is_err() {
             locked(CACHE.get()).remove(self.identity, offset);
@@ -93,8 +93,13 @@ impl Pinned {
         Ok((block.range.start, filled?))
     }
 
-    /// Begins to fetch the start of a `range`, as far as there is room.
-    pub fn fetch_ahead(self: &Arc<Self>, range: Range<u64>) {
+    /// Begins to fetch a `range` that nobody reads yet. It leaves room for those who do read.
+    pub fn foresee(self: &Arc<Self>, range: Range<u64>) {
+        self.fetch_ahead(range, 1);
+    }
+
+    /// Begins to fetch the start of a `range`, until so many `thirds` of the cache wait for readers.
+    fn fetch_ahead(self: &Arc<Self>, range: Range<u64>, thirds: u64) {
         let (capacity, longest) = (CAPACITY.load(Relaxed), LONGEST_BLOCK.load(Relaxed));
         let mut cache = locked(CACHE.get());
         let end = range.end.min(self.version.size);
@@ -103,7 +108,7 @@ impl Pinned {
             if let Some(at) = cache.find(self.identity, next) {
                 next = cache.blocks[at].0.range.end;
                 continue;
-            } else if cache.awaited_bytes() >= capacity / 3 * 2 {
+            } else if cache.awaited_bytes() >= capacity / 3 * thirds {
                 return;
             }
             let stop = (next + longest) / BLOCK_BYTES * BLOCK_BYTES;

@@ -104,7 +104,7 @@ impl ObjectReader {
 
     /// Begins to fetch a `range` that will soon be read.
     pub fn foresee(&self, range: Range<u64>) {
-        self.pinned.fetch_ahead(range);
+        self.pinned.foresee(range);
     }
 
     /// Fills the `buffer`, unless the object ends first.

@@ -81,6 +81,13 @@ def test_only_the_needed_columns_are_fetched(lake):
     assert server.bytes_read < 2_000_000
 
 
+def test_a_small_budget_fetches_parquet_once(large):
+    with proxy(lambda _: None) as server:
+        large.run("build @/large.parquet -o @/large --workers 1 --memory 176MiB", **server.variables)
+    assert server.bytes_read < 1.2 * (large.folder / "large.parquet").stat().st_size
+    large.require_same("large")
+
+
 @pytest.mark.parametrize("job", sorted(ROOT.glob("jobs/*.toml")), ids=lambda job: job.stem)
 def test_a_shipped_job(lake, job):
     text = re.sub(r'"data/', f'"{job.parent}/data/', job.read_text())

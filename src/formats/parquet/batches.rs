@@ -30,6 +30,8 @@ use crate::{Error, Result};
 /// So many of the longest texts of a dictionary take half a megabyte.
 const MAX_CODED_TEXTS: usize = (512 << 10) / Coded::MAX_TEXT_BYTES;
 
+const COPIED_BYTES: usize = 256 << 10;
+
 /// Some columns of a file.
 pub struct Batches<'a> {
     file: &'a ListedFile,
@@ -116,13 +118,38 @@ impl<'a> Batches<'a> {
         Ok(())
     }
 
-    /// Has a bucket begin to send its columns of a `group`. Their readers report any damage.
+    /// Has a bucket begin to send its columns of a `group`.
     fn foresee(&self, group: &RowGroupMetaData) {
         if let Handle::Object(object) = &*self.handle {
-            let chunks = self.leaves.iter().filter_map(|leaf| leaf.chunk(group).ok());
-            let ranges = chunks.filter_map(|chunk| locate(&self.handle, chunk).ok());
-            ranges.for_each(|range| object.foresee(range));
+            self.places(group).for_each(|range| object.foresee(range));
         }
+    }
+
+    /// Where its columns of a `group` are. Their readers report any damage.
+    fn places(&self, group: &RowGroupMetaData) -> impl Iterator<Item = Range<u64>> {
+        let chunks = self.leaves.iter().filter_map(|leaf| leaf.chunk(group).ok());
+        chunks.filter_map(|chunk| locate(&self.handle, chunk).ok())
+    }
+
+    /// A file with its columns of a `group` in their places, for when those are read twice.
+    fn on_disk(&self, group: &RowGroupMetaData, room: &Room) -> Result<Arc<Handle>> {
+        if let Handle::File(_) = *self.handle {
+            return Ok(Arc::clone(&self.handle));
+        }
+        let spill = |source| spill_error(room, source);
+        let copy = tempfile::tempfile_in(&room.folder).map_err(spill)?;
+        copy.set_len(self.file.size).map_err(spill)?;
+        let mut buffer = vec![0; COPIED_BYTES];
+        for range in self.places(group) {
+            let column = self.handle.expecting(range.clone());
+            for piece in steps(range, COPIED_BYTES) {
+                room.check()?;
+                let bytes = &mut buffer[..piece.clone().count()];
+                column.read_exact_at(bytes, piece.start).map_err(|error| self.file.io(error))?;
+                copy.write_all_at(bytes, piece.start).map_err(spill)?;
+            }
+        }
+        Ok(Arc::new(Handle::File(copy)))
     }
 
     fn supply<'s>(
@@ -134,15 +161,16 @@ impl<'a> Batches<'a> {
         room: &Room,
     ) -> Result<Supply<'s>> {
         let explain = |error| explain(self.file, error);
-        let measured = |measure| costs(&self.handle, group, self.leaves, measure).map_err(explain);
+        let measured =
+            |handle, measure| costs(handle, group, self.leaves, measure).map_err(explain);
         let fit = |costs: &[Cost]| appetite(costs).with_codes <= room.bytes;
+        let bound = measured(&self.handle, Measure::Bound)?;
+        let handle =
+            if fit(&bound) { Arc::clone(&self.handle) } else { self.on_disk(group, room)? };
+        let costs = if fit(&bound) { bound } else { measured(&handle, Measure::Exact)? };
         let first = rows.start as usize;
         let open =
-            |leaf, for_codes| guarded(|| Reader::open(&self.handle, group, leaf, first, for_codes));
-        let mut costs = measured(Measure::Bound)?;
-        if !fit(&costs) {
-            costs = measured(Measure::Exact)?;
-        }
+            |leaf, for_codes| guarded(|| Reader::open(&handle, group, leaf, first, for_codes));
         if appetite(&costs).wanted <= room.bytes {
             let readers = self.leaves.iter().map(|leaf| open(leaf, fit(&costs)));
             return Ok(Supply::Readers(readers.collect::<Result<_, _>>().map_err(explain)?));

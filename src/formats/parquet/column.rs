@@ -55,7 +55,7 @@ fn unscaled(bytes: &[u8]) -> Option<i256> {
 
 /// Reads one column of one row group: by its dictionary for as long as that goes.
 pub struct Reader<'a> {
-    file: &'a Arc<Handle>,
+    file: Arc<Handle>,
     group: &'a RowGroupMetaData,
     leaf: &'a Leaf,
     row: usize,
@@ -67,7 +67,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Opens the column at its row `first`. Only with room `for_codes` are those read.
     pub fn open(
-        file: &'a Arc<Handle>,
+        file: &Arc<Handle>,
         group: &'a RowGroupMetaData,
         leaf: &'a Leaf,
         first: usize,
@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
             Codes::open(pages, chunk.column_descr(), leaf.meaning, first)
         };
         let codes = for_codes.then(codes).flatten();
-        Ok(Reader { file, group, leaf, row: first, codes, decoder: None })
+        Ok(Reader { file: Arc::clone(file), group, leaf, row: first, codes, decoder: None })
     }
 
     /// Whether the next so many `rows` are all short: no text, or from a dictionary.
@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
         values.codes.clear();
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
-            none => none.insert(Decoder::open(self.file, self.group, self.leaf, first)?),
+            none => none.insert(Decoder::open(&self.file, self.group, self.leaf, first)?),
         };
         decoder.read(rows, values)
     }

@@ -88,6 +88,7 @@ impl Cost {
 
     fn exact(file: &Arc<Handle>, chunk: &ColumnChunkMetaData) -> Result<Cost> {
         let mut left = locate(file, chunk)?;
+        let file = &file.expecting(left.clone());
         let mut dictionary = PageSize::default();
         let mut largest = [PageSize::default(); 2];
         while !left.is_empty() {
