@@ -94,6 +94,11 @@ impl Budget {
     }
 
     /// How much the process keeps in pages before it spills.
+    /// Whether the program's own code is a share of it that matters.
+    pub fn is_small(&self) -> bool {
+        self.limit <= 16 * PROCESS_BYTES as u64
+    }
+
     pub fn resident_bytes(&self) -> u64 {
         (self.resident_pages * PAGE_BYTES) as u64
     }
@@ -183,25 +188,6 @@ pub fn default_limit() -> u64 {
         system.process(pid)?.cgroup_limits()
     });
     usable_share(cgroup.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
-}
-
-/// The most memory that this process has had resident.
-pub fn peak_resident_bytes() -> u64 {
-    // Linux's `ru_maxrss` also counts the program that this one was started from.
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kib = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok()
-    });
-    kib.unwrap_or(0) << 10
-}
-
-/// Gives the system back what the allocator keeps of small blocks that were freed.
-pub fn release_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: this touches only free memory.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
 
 #[cfg(test)]

@@ -10,18 +10,20 @@ mod page;
 mod paged;
 mod pages;
 mod records;
+mod resident;
 mod sorter;
 mod spill;
 mod spool;
 
 pub use budget::{
     Budget, EPOCHS_IN_FLIGHT, PROCESS_BYTES, READER_BYTES, Tenants, WINDOW_BYTES, default_limit,
-    least_limit, peak_resident_bytes, release_freed_memory, usable_share,
+    least_limit, usable_share,
 };
 pub use page::{Filler, PAGE_BYTES, Page, Pool};
 pub use paged::{Allowance, Paged};
 pub use pages::Pages;
 pub use records::{Record, Records};
+pub use resident::{peak_resident_bytes, release_freed_memory, release_idle_code};
 pub use sorter::{Sorted, Sorter};
 pub use spill::Scratch;
 pub use spool::{Spool, SpoolReader, SpoolWriter, Wide};

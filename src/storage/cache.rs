@@ -86,7 +86,7 @@ impl Pinned {
         cache.insert(&block, returns_at.is_some_and(|at| at < block.range.end));
         drop(cache);
         self.fetch_ahead(block.range.end..ahead, 2);
-        let filled = self.fill(&block);
+        let filled = self.fill(&block, || block.buffer());
         if filled.is_err() {
             locked(CACHE.get()).remove(self.identity, offset);
         }
@@ -116,15 +116,16 @@ impl Pinned {
                 self.block_of(next..end.min(stop).min(cache.start_after(self.identity, next)));
             cache.insert(&block, true);
             next = block.range.end;
-            let pinned = Arc::clone(self);
+            // Made here, since the allocator would keep what each of many threads had freed.
+            let (pinned, buffer) = (Arc::clone(self), block.buffer());
             // If no thread can be had, the block's reader fetches it.
-            let _ = std::thread::Builder::new().spawn(move || drop(pinned.fill(&block)));
+            let _ = std::thread::Builder::new().spawn(move || drop(pinned.fill(&block, || buffer)));
         }
     }
 
-    fn fill(&self, block: &Block) -> io::Result<Bytes> {
+    fn fill(&self, block: &Block, buffer: impl FnOnce() -> Vec<u8>) -> io::Result<Bytes> {
         let len = block.range.end - block.range.start;
-        let fetch = || match self.object.get(Some(block.range.clone())) {
+        let fetch = || match self.object.get_range(block.range.clone(), buffer()) {
             Ok((bytes, version))
                 if version.identity() == self.version.identity() && bytes.len() as u64 == len =>
             {
@@ -138,6 +139,10 @@ impl Pinned {
 }
 
 impl Block {
+    fn buffer(&self) -> Vec<u8> {
+        Vec::with_capacity((self.range.end - self.range.start) as usize)
+    }
+
     fn charge(&self) -> u64 {
         (self.range.end - self.range.start).max(END_BYTES)
     }

@@ -146,6 +146,18 @@ impl Remote {
         }
     }
 
+    fn fetch(&self, options: GetOptions, mut buffer: Vec<u8>) -> io::Result<(Bytes, Version)> {
+        self.wait(async {
+            let reply = self.store.objects.get_opts(&self.key, options).await?;
+            let version = version(reply.meta.clone());
+            let mut pieces = reply.into_stream();
+            while let Some(piece) = pieces.try_next().await? {
+                buffer.extend_from_slice(&piece);
+            }
+            Ok((buffer.into(), version))
+        })
+    }
+
     fn uploads(&self) -> io::Result<&dyn MultipartStore> {
         let problem = "a web server can only give single files, and takes none";
         self.store.uploads.as_deref().ok_or_else(|| refusal(ErrorKind::Unsupported, problem))
@@ -175,13 +187,12 @@ impl Object for Remote {
         self.wait(self.store.objects.head(&self.key)).map(version)
     }
 
-    fn get(&self, range: Option<Range<u64>>) -> io::Result<(Bytes, Version)> {
-        let options = GetOptions { range: range.map(Into::into), ..Default::default() };
-        self.wait(async {
-            let reply = self.store.objects.get_opts(&self.key, options).await?;
-            let version = version(reply.meta.clone());
-            Ok((reply.bytes().await?, version))
-        })
+    fn get(&self) -> io::Result<(Bytes, Version)> {
+        self.fetch(GetOptions::default(), Vec::new())
+    }
+
+    fn get_range(&self, range: Range<u64>, buffer: Vec<u8>) -> io::Result<(Bytes, Version)> {
+        self.fetch(GetOptions { range: Some(range.into()), ..Default::default() }, buffer)
     }
 
     fn put(&self, bytes: Bytes, condition: If) -> io::Result<Version> {

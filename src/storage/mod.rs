@@ -58,7 +58,7 @@ pub fn size(path: &Path) -> io::Result<u64> {
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    if is_url(path) { Ok(object(path)?.get(None)?.0.into()) } else { fs::read(path) }
+    if is_url(path) { Ok(object(path)?.get()?.0.into()) } else { fs::read(path) }
 }
 
 /// The paths of the files and folders in a `folder`, in no order.

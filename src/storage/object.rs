@@ -18,8 +18,10 @@ static INTERRUPT: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 /// One name in a bucket. A condition that does not hold gives [`io::ErrorKind::AlreadyExists`].
 pub trait Object: Send + Sync {
     fn head(&self) -> io::Result<Version>;
-    /// A `range` of its bytes, or all, and the version that they are of.
-    fn get(&self, range: Option<Range<u64>>) -> io::Result<(Bytes, Version)>;
+    /// Its bytes, and the version that they are of.
+    fn get(&self) -> io::Result<(Bytes, Version)>;
+    /// The same for a `range`, which goes into an empty `buffer`.
+    fn get_range(&self, range: Range<u64>, buffer: Vec<u8>) -> io::Result<(Bytes, Version)>;
     /// The new version has no time.
     fn put(&self, bytes: Bytes, condition: If) -> io::Result<Version>;
     fn delete(&self) -> io::Result<()>;

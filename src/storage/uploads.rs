@@ -155,7 +155,7 @@ fn join_upload(path: &Path) -> io::Result<String> {
     match marker.put(ours.clone().into(), If::Absent) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             // It is ours after all, if the reply to a first try was lost.
-            let first = String::from_utf8_lossy(&marker.get(None)?.0).into_owned();
+            let first = String::from_utf8_lossy(&marker.get()?.0).into_owned();
             if first != ours {
                 found(target.abort_upload(&ours))?;
             }
@@ -188,7 +188,7 @@ pub fn remove_objects(folder: &Path, names: Vec<String>) -> io::Result<()> {
     let paths = names.iter().map(|name| folder.join(name));
     let markers = Vec::from_iter(paths.filter(|path| path.extension() == Some(MARKER.as_ref())));
     for_each_at_once(&markers, |marker| {
-        let Some((upload, _)) = found(object(marker)?.get(None))? else { return Ok(()) };
+        let Some((upload, _)) = found(object(marker)?.get())? else { return Ok(()) };
         let target = object(&marker.with_extension(""))?;
         found(target.abort_upload(&String::from_utf8_lossy(&upload))).map(drop)
     })?;

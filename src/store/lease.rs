@@ -129,7 +129,7 @@ impl Held {
         match self.object.put(format!("{} {beat}", self.holder).into(), condition) {
             // It is still ours if the reply to an earlier try was lost.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let ours = found(self.object.get(None))?;
+                let ours = found(self.object.get())?;
                 Ok(ours.filter(|(text, _)| text.starts_with(self.holder.as_bytes())).map(|it| it.1))
             }
             put => put.map(Some),

@@ -20,7 +20,7 @@ use crate::device::{Cpu, Device};
 use crate::formats::Room;
 use crate::hooks::fault_point;
 use crate::memory::Spool;
-use crate::memory::peak_resident_bytes;
+use crate::memory::{peak_resident_bytes, release_idle_code};
 use crate::plan::{Export, Plan};
 use crate::runtime::{Outbox, Runtime};
 use crate::store::{Files, Graph, Staging};
@@ -149,6 +149,9 @@ impl<'a, P> Worker<'a, P> {
         let earlier = self.stages.len();
         self.meter(stage).show(0, 1);
         fault_point(&stage.to_string(), self.runtime.index)?;
+        if self.runtime.budget.is_small() {
+            release_idle_code();
+        }
         let (result, share) = body(self)?;
         self.device.release();
         let within: f64 = self.stages[earlier..].iter().map(|lap| lap.seconds).sum();

@@ -123,8 +123,8 @@ impl Sandbox {
 
     #[track_caller]
     pub fn require_budget_kept(&self, output: &str) {
-        // The budget allows for an optimised program, which has 27 MiB less of its code resident.
-        const UNOPTIMISED_CODE: u64 = 20 << 20;
+        // An unoptimised program has over twice the code, which the budget does not allow for.
+        const UNOPTIMISED_CODE: u64 = 12 << 20;
         let run = self.json(&format!("{output}/run.json"));
         let bytes = |key: &str| run[key].as_u64().unwrap();
         assert!(

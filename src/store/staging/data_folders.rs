@@ -97,7 +97,7 @@ fn drop_living(
 /// makes that fail. A living writer sees that nothing else has changed, and tries again.
 fn fence(manifest: &Path) -> io::Result<()> {
     let manifest = object(manifest)?;
-    let (text, version) = manifest.get(None)?;
+    let (text, version) = manifest.get()?;
     match manifest.put([&text[..], b"\n"].concat().into(), If::Still(&version)) {
         // Another's change does as well.
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),

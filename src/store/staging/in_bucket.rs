@@ -80,7 +80,7 @@ impl InBucket {
         }
         // Read first, so that a manifest which comes after the check makes the commit fail.
         let path = output.join(MANIFEST_FILE);
-        let base = found(object(&path).and_then(|it| it.get(None))).cannot("read", &path)?;
+        let base = found(object(&path).and_then(|it| it.get())).cannot("read", &path)?;
         let generation = match (&base, self.contents) {
             (Some((text, _)), Contents::Generation) => {
                 Manifest::parse(output, &path, text)?.generation() + 1
@@ -205,7 +205,7 @@ impl InBucket {
                     || memchr::memmem::find(now, state.name.as_bytes()).is_some()
             };
             let is_refused = error.kind() == ErrorKind::AlreadyExists;
-            match (found(manifest.get(None)), &state.base) {
+            match (found(manifest.get()), &state.base) {
                 (Ok(Some((now, _))), _) if is_ours(&now) => return Ok(()),
                 (Ok(Some(now)), Some((base, _))) if is_refused && is_fenced(base, &now.0) => {
                     state.base = Some(now);
