@@ -93,12 +93,12 @@ impl Budget {
         Err(Error::OverBudget { what: what.into(), limit: self.limit, least, workers })
     }
 
-    /// How much the process keeps in pages before it spills.
     /// Whether the program's own code is a share of it that matters.
     pub fn is_small(&self) -> bool {
         self.limit <= 16 * PROCESS_BYTES as u64
     }
 
+    /// How much the process keeps in pages before it spills.
     pub fn resident_bytes(&self) -> u64 {
         (self.resident_pages * PAGE_BYTES) as u64
     }
