@@ -83,7 +83,9 @@ def test_only_the_needed_columns_are_fetched(lake):
 
 def test_a_small_budget_fetches_parquet_once(large):
     with proxy(lambda _: None) as server:
-        large.run("build @/large.parquet -o @/large --workers 1 --memory 176MiB", **server.variables)
+        large.run(
+            "build @/large.parquet -o @/large --workers 1 --memory 176MiB", **server.variables
+        )
     assert server.bytes_read < 1.2 * (large.folder / "large.parquet").stat().st_size
     large.require_same("large")
 
