@@ -59,6 +59,7 @@ pub struct Version {
     pub modified: i64,
     pub tag: Option<String>,
     /// What Google's store has for conditions, in place of the tag.
+    #[cfg_attr(not(feature = "cloud"), expect(dead_code))]
     pub generation: Option<String>,
 }
 
