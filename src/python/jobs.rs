@@ -94,8 +94,8 @@ impl Engine {
         Ok(Engine { runner, config, news, report })
     }
 
-    /// Returns the output's folder.
-    fn run(&self, python: Python, job: &str) -> PyResult<Option<PathBuf>> {
+    /// Returns the output's folder as text, since `pathlib` would drop a slash of a URL.
+    fn run(&self, python: Python, job: &str) -> PyResult<Option<OsString>> {
         self.run_job(python, Job::from_origin(origin(job)?)?)
     }
 
@@ -106,7 +106,7 @@ impl Engine {
         variables: Variables,
         output: Option<PathBuf>,
         overwrite: bool,
-    ) -> PyResult<Option<PathBuf>> {
+    ) -> PyResult<Option<OsString>> {
         let mut job = Job::from_file_with(path, &variables)?;
         job.output.path = output.or(job.output.path);
         job.output.overwrite |= overwrite;
@@ -144,9 +144,9 @@ impl Engine {
 }
 
 impl Engine {
-    fn run_job(&self, python: Python, job: Job) -> PyResult<Option<PathBuf>> {
+    fn run_job(&self, python: Python, job: Job) -> PyResult<Option<OsString>> {
         self.watch(python, || self.runner.run(&job, &self.config))?;
-        Ok(job.output.path)
+        Ok(job.output.path.map(PathBuf::into_os_string))
     }
 
     /// Does `work` aside. An exception meanwhile, such as Ctrl-C's, interrupts it, and is raised once

@@ -141,7 +141,7 @@ def test_a_killed_job_resumes_from_a_checkpoint_in_the_bucket(lake):
     build = "build @/edges.csv -o @/g --workers 2 --checkpoint @/saved"
     lake.run(build, -9, GRAPHMILL_TEST_FAULT="kill manifest 0")
     lake.run(build)
-    assert json.loads(lake.read("g/run.json"))["resumed"]
+    assert json.loads(lake.read("g/run.json"))["resumed_stages"]
     assert not lake.names("saved")
 
 

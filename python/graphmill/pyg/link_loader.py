@@ -132,8 +132,13 @@ class SeedEdges:
         self.labels = None if labels is None else as_array(labels)
         if self.labels is not None and self.labels.shape[:1] != (len(self),):
             raise ValueError(f"expected {len(self)} rows in edge_label; a name needs stored edges")
-        self.batches, self.lag = batches, int(is_timed)
-        self.hidden = hidden_types(graph, self.place, hides)
+        self.batches = batches
+        # Seeds from before their own time cannot see their targets among edges that have times.
+        self.hidden = [
+            (place, is_turned)
+            for place, is_turned in hidden_types(graph, self.place, hides)
+            if not (is_timed and batches.time in graph._features("edge", place))
+        ]
         self.negatives: Negatives | None = None
 
     def oppose(self, how: Any, avoids_edges: bool) -> None:
@@ -154,7 +159,7 @@ class SeedEdges:
         times = np.zeros(count, np.int64) if self.times is None else self.times[order.inputs]
         labels = None if self.labels is None else self.labels[order.inputs]
         barred = [
-            (place, *((dst, src) if is_turned else (src, dst)), times + self.lag)
+            (place, *((dst, src) if is_turned else (src, dst)), times)
             for place, is_turned in self.hidden
         ]
         are_triplets = self.negatives is not None and self.negatives.keeps_sources
