@@ -1,6 +1,8 @@
 //! All of a job's files as one sequence of rows, which workers read in consecutive shares.
 
-use std::collections::BTreeMap;
+mod shares;
+mod totals;
+
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +10,6 @@ use std::thread;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::builder::Builder;
 use super::columns::{Columns, Role};
 use super::declared_types::{DeclaredTypes, typed_tables};
 use super::features::{Feature, FeatureFiles};
@@ -22,8 +23,6 @@ use super::neighbours::{
 };
 use super::options::BadRows;
 use super::room::{Appetite, Intake, Measure};
-use super::share::{Outcome, Position, Reading, RowCounts, Share, Sighting, Tally, Totals};
-use super::sink::{Rules, Sink};
 use super::source::{Body, Source};
 use super::text::{TextFile, is_feed};
 use crate::Result;
@@ -288,7 +287,7 @@ impl Sources {
         Ok(each.into_iter().fold(Appetite::default(), Appetite::or))
     }
 
-    /// The size of all files as stored. [`Reading::deliver`] counts up to about that.
+    /// The size of all files as stored. [`Reading::deliver`](super::share::Reading::deliver) counts up to about that.
     pub fn total_bytes(&self) -> u64 {
         self.sources.iter().map(|source| source.file.size).sum()
     }
@@ -298,203 +297,8 @@ impl Sources {
         self.edges().fold(0, |rows, source| rows.saturating_add(source.estimated_rows))
     }
 
-    /// Reads one share of the input. The shares are consecutive, cover the input in order, and are
-    /// about equally large. Declared nodes come after the edges of their file, or of all files.
-    ///
-    /// A share that begins inside a text file guesses that its first newline is not inside quotes.
-    /// The guess is right if the outcome's `start` equals the previous share's `end`. Otherwise the
-    /// caller drops all it was given, and reads the share again with that `end` as `share.start`.
-    pub fn read(&self, share: Share, reading: &mut dyn Reading) -> Outcome {
-        let mut tally = Tally::default();
-        let cut = self.cut(share.index, share.count);
-        match share.start.map_or_else(|| self.find_row(cut), |start| Ok((start, true))) {
-            Ok((start, start_is_certain)) => {
-                let end = self.read_from(start, share, reading, &mut tally);
-                Outcome { start, start_is_certain, end, tally }
-            }
-            Err(error) => Outcome { start: cut, start_is_certain: true, end: Err(error), tally },
-        }
-    }
-
-    /// Checks what only the whole input shows, such as a Matrix Market file's entry count, and
-    /// adds the shares' tallies up. They come in order.
-    pub fn conclude(&self, tallies: &[Tally]) -> Result<Totals> {
-        let mut shared_files = BTreeMap::new();
-        for &(file, rows) in tallies.iter().flat_map(|tally| &tally.shared_files) {
-            *shared_files.entry(file).or_default() += rows;
-        }
-        let mut warnings = Vec::new();
-        for (file, rows) in shared_files {
-            let source = &self.sources[file];
-            source.check_rows(rows)?;
-            warnings.extend(source.text().and_then(|text| text.doubt_counts(&source.file, rows)));
-        }
-        warnings.truncate(MAX_WARNINGS);
-
-        let rows = (0..self.tables.len()).map(|table| self.count_rows(table, tallies));
-        let rows = rows.collect::<Result<Vec<_>>>()?;
-        let sum = |count: fn(&Tally) -> u64| tallies.iter().map(count).sum::<u64>();
-        let texts = self.sources.iter().filter(|it| !it.is_reread()).filter_map(Source::text);
-        let comments_on_top: u64 = texts.map(|text| text.preamble.comments).sum();
-        let comment_lines = sum(|tally| tally.comment_lines) + comments_on_top;
-
-        if let Some(key) = tallies.iter().find_map(|tally| tally.late_weight.as_ref()) {
-            warnings.push(format!(
-                "{}: the key {:?} is not in the first rows, so no weights are read",
-                self.locate(key)?,
-                key.text
-            ));
-        }
-        if let Some(comment) = tallies.iter().find_map(|tally| tally.row_like_comment.as_ref()) {
-            warnings.push(format!(
-                "{}: the comment {:?} has the shape of a row; pass `--comment none` if it is one \
-                 (lines left out as comments: {comment_lines})",
-                self.locate(comment)?,
-                comment.text
-            ));
-        }
-        let first = self.sources.iter().find(|source| source.estimated_rows > 0);
-        if first.is_some_and(|source| source.starts_with_integers)
-            && let Some(id) = tallies.iter().find_map(|tally| tally.text_id.as_ref())
-        {
-            warnings.push(format!(
-                "{}: the ids look like integers, but {:?} is not written as one, so all are read as \
-                 text",
-                self.locate(id)?,
-                id.text
-            ));
-        }
-
-        let all_bad = rows.iter().filter(|rows| rows.rejected + rows.filtered == rows.read);
-        let all_bad = all_bad.filter_map(|rows| rows.first_rejected.as_ref());
-        warnings.extend(
-            all_bad.map(|first| format!("every row of a table is bad; the first is {first}")),
-        );
-        let of_edges = || rows.iter().zip(&self.tables).filter(|(rows, _)| rows.read > 0);
-        for (_, table) in of_edges().filter(|(rows, _)| rows.filtered == rows.read) {
-            let name = self.sources[table.files.start].file.name.display();
-            warnings.push(format!("{name}: `where` holds of no row of its table"));
-        }
-        Ok(Totals {
-            rows_filtered: of_edges().map(|(rows, _)| rows.filtered).sum(),
-            filtered_by_table: rows.iter().map(|rows| rows.filtered).collect(),
-            first_rejected: rows.iter().find_map(|rows| rows.first_rejected.clone()),
-            rows_read: rows.iter().map(|rows| rows.read).sum(),
-            rows_rejected: rows.iter().map(|rows| rows.rejected).sum(),
-            edges_mirrored: sum(|tally| tally.edges_mirrored),
-            comment_lines,
-            warnings,
-        })
-    }
-
-    /// Adds up a table's rows, and holds them to its limits.
-    fn count_rows(&self, table: usize, tallies: &[Tally]) -> Result<RowCounts> {
-        let TableFiles { files, max_bad_rows, min_rows, .. } = &self.tables[table];
-        let shares = || tallies.iter().filter_map(|tally| tally.rows.get(&table));
-        let read: u64 = shares().map(|share| share.read).sum();
-        let filtered = shares().map(|share| share.filtered).sum();
-        let rejected = shares().map(|share| share.rejected).sum();
-        let first_rejected = shares().find_map(|share| share.first_rejected.clone());
-        let rows = read.saturating_sub(filtered);
-        if let Some(limit) = max_bad_rows.filter(|limit| !limit.allows(rejected, rows)) {
-            let first = first_rejected.unwrap_or_default();
-            return Err(
-                InputError::TooManyBadRows { rejected, rows, limit: Some(limit), first }.into()
-            );
-        } else if rows - rejected < *min_rows {
-            let path = self.sources[files.start].file.name.clone();
-            return Err(
-                InputError::TooFewRows { path, rows: rows - rejected, least: *min_rows }.into()
-            );
-        }
-        Ok(RowCounts { read, filtered, rejected, first_rejected })
-    }
-
     fn edges(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().filter(|source| source.role == Role::Edges)
-    }
-
-    /// The place `index / count` of the way through the stored bytes. A share holds the rows that
-    /// start between two such cuts.
-    fn cut(&self, index: usize, count: usize) -> Position {
-        if index == 0 {
-            return Position::default();
-        }
-        let mut rest = u128::from(self.total_bytes()) * index as u128 / count as u128;
-        for (file, source) in self.sources.iter().enumerate() {
-            let size = u128::from(source.file.size);
-            if rest < size {
-                return match source.extent() {
-                    Some(end) => Position { file, offset: (rest * u128::from(end) / size) as u64 },
-                    None => Position::start_of(file + usize::from(2 * rest >= size)),
-                };
-            }
-            rest -= size;
-        }
-        Position::start_of(self.sources.len())
-    }
-
-    fn find_row(&self, cut: Position) -> Result<(Position, bool)> {
-        let Some(source) = self.sources.get(cut.file) else { return Ok((cut, true)) };
-        let (offset, is_certain) = source.find_row(cut.offset)?;
-        Ok((position(cut.file, offset), is_certain))
-    }
-
-    fn read_from(
-        &self,
-        mut origin: Position,
-        share: Share,
-        reading: &mut dyn Reading,
-        tally: &mut Tally,
-    ) -> Result<Position> {
-        let end = self.cut(share.index + 1, share.count);
-        let mut builder = Builder::default();
-        while origin < end {
-            let table = self.tables.partition_point(|table| table.files.start <= origin.file) - 1;
-            let rules = Rules {
-                weight_type: self.weight_type.unwrap_or(WeightType::F64),
-                table,
-                bad_rows: self.tables[table].bad_rows,
-                batch_rows: share.batch_rows.max(1),
-            };
-            let source = &self.sources[origin.file];
-            let mut sink = Sink {
-                source,
-                origin,
-                rules,
-                room: share.room,
-                builder: &mut builder,
-                tally,
-                reading,
-                lines_before: None,
-                unreported_bytes: 0,
-                filtered: 0,
-            };
-            let limit = if origin.file == end.file { end.offset } else { u64::MAX };
-            let rows_before = sink.counts().read;
-            let next = source.read(limit, &mut sink)?;
-            let rows = sink.counts().read - rows_before;
-            let may_have_counts = source.text().is_some_and(|text| text.counted_rows.is_some());
-            if origin.offset == 0 && next.is_none() && !may_have_counts {
-                source.check_rows(rows)?;
-            } else {
-                sink.tally.shared_files.push((origin.file, rows));
-            }
-            if next.is_none() {
-                for (end, nodes) in source.declared_nodes.iter().cloned().enumerate() {
-                    sink.declare_nodes(end, nodes)?;
-                }
-            }
-            origin = position(origin.file, next);
-        }
-        Ok(origin)
-    }
-
-    /// `file:line`.
-    fn locate(&self, sighting: &Sighting) -> Result<String> {
-        let source = &self.sources[sighting.origin.file];
-        let line = source.lines_before(sighting.origin.offset)? + sighting.line;
-        Ok(format!("{}:{line}", source.file.name.display()))
     }
 }
 
@@ -529,11 +333,6 @@ fn map_on_threads<T: Sync, U: Send>(
         }
         Ok(all)
     })
-}
-
-/// The row at `offset` in a file, or else the start of the next file.
-fn position(file: usize, offset: Option<u64>) -> Position {
-    offset.map_or(Position::start_of(file + 1), |offset| Position { file, offset })
 }
 
 /// The type that holds the weights of all files. One without rows has no say if another has some.
