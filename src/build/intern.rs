@@ -15,12 +15,15 @@ use crate::gpu::ops::Numbering;
 use crate::graph::IdKind;
 use crate::graph::{Batch, Ids};
 use crate::memory::{Record, Spool, SpoolWriter};
-use crate::ops::{Counts, IdTable, Numbers, TextTable, with_vectors};
+use crate::ops::{Counts, IdTable, Numbers, TextTable, prefetch, with_vectors};
 use crate::plan::{Layout, Order, Plan};
 use crate::runtime::Runtime;
 
 /// Keeps a run's counts within `u32`, even when every edge counts twice.
 const MAX_RUN_ENDS: u64 = 1 << 30;
+
+/// How many ends ahead an id's roles are fetched into the cache.
+const AHEAD: usize = 32;
 
 enum Dictionary {
     /// Small integers are their own local numbers, and a bitmap says which have occurred.
@@ -364,7 +367,11 @@ impl OpenRun {
     /// between those roles, unless all have the one that is `declared`.
     fn separate_roles(&mut self, in_table: usize, declared: Option<usize>, ends: &mut [u32]) {
         self.roles.resize(in_table, [0; 2]);
-        for (end, local) in ends.iter_mut().enumerate() {
+        for end in 0..ends.len() {
+            if let Some(&later) = ends.get(end + AHEAD) {
+                prefetch(self.roles.as_ptr().wrapping_add(later as usize).cast());
+            }
+            let local = &mut ends[end];
             let role = &mut self.roles[*local as usize][declared.unwrap_or(end % 2)];
             if *role == 0 {
                 self.locals += 1;

@@ -86,8 +86,8 @@ pub fn write_graph(worker: &mut Worker, folder: &Path) -> Result<(Manifest, Vec<
             Reached::Exchanged(exchanged) => break exchanged,
         };
     };
-    let written = write::sort_and_write(worker, exchanged, folder)?;
-    let joined = features::join_and_write(worker, &written, folder)?;
+    let mut written = write::sort_and_write(worker, exchanged, folder)?;
+    let joined = features::join_and_write(worker, &mut written, folder)?;
     let mut warnings = [&written.input.totals.warnings[..], &joined.warnings].concat();
     let manifest = manifest::describe(worker, &written, joined)?;
     if manifest.accounting.edges_merged > 0

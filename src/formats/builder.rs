@@ -70,7 +70,7 @@ impl Builder {
 
     /// Counts a row whose ids have been added.
     #[inline]
-    pub fn end_row(&mut self) {
+    fn end_row(&mut self) {
         if self.has_gaps {
             self.rows.push(self.num_rows as u32);
         }
@@ -98,6 +98,7 @@ impl Builder {
             sift::<_, 1>(&mut self.rows, verdicts);
             sift::<_, 1>(&mut self.weights, verdicts);
             sift::<_, 2>(&mut self.integers, verdicts);
+            sift::<_, 2>(&mut self.spans, verdicts);
             self.coded.iter_mut().for_each(|coded| sift::<_, 1>(&mut coded.edges, verdicts));
         }
         self.num_rows += rows;
@@ -120,7 +121,14 @@ impl Builder {
         }
     }
 
-    #[inline]
+    /// Makes so many `edges` of the last texts: all their sources, and then all their targets.
+    pub fn pair_texts(&mut self, edges: usize) {
+        let ends = self.spans.split_off(self.spans.len() - 2 * edges);
+        let (sources, targets) = ends.split_at(edges);
+        self.spans.extend(sources.iter().zip(targets).flat_map(|(&src, &dst)| [src, dst]));
+    }
+
+    #[inline(always)]
     pub fn push_text(&mut self, text: &[u8]) {
         if !self.is_text {
             self.turn_to_text();

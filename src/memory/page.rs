@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
+use crate::ops::{copy_short, prefetch};
 use crate::{Error, Result};
 
 /// Small enough to keep thousands open, one for each bucket, and to hold the longest id.
@@ -18,6 +19,9 @@ pub const PAGE_BYTES: usize = 32 << 10;
 
 /// A page starts with the length of its contents, padded to a cache line.
 const HEADER_BYTES: usize = 64;
+
+/// How far beyond a row its page is fetched into the cache. Too many are open for the processor to tell.
+const AHEAD_BYTES: usize = 64;
 
 const SLAB_BYTES: usize = 32 << 20;
 
@@ -109,9 +113,15 @@ impl Page {
     /// Appends `bytes`, which must fit.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) {
+        self.grow(bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// Adds so many `bytes`, which must fit, for the caller to fill.
+    #[inline]
+    fn grow(&mut self, bytes: usize) -> &mut [u8] {
         let end = HEADER_BYTES + self.len;
-        self.frame()[end..][..bytes.len()].copy_from_slice(bytes);
-        self.len += bytes.len();
+        self.len += bytes;
+        &mut self.frame()[end..][..bytes]
     }
 
     /// The page as it is stored in a file.
@@ -188,6 +198,32 @@ impl Filler {
             (Some(page), &[a, b, c, d]) => page.append(bytemuck::bytes_of(&[a, b, c, d])),
             _ => return self.extend(pool, row, emit),
         }
+        Ok(())
+    }
+
+    /// Appends the row of a `key` and some `bytes`. It is put together in
+    /// the page: a copy of a row just made would wait for every earlier store to reach the cache.
+    #[inline(always)]
+    pub fn push_keyed(
+        &mut self,
+        pool: &Arc<Pool>,
+        key: u64,
+        bytes: &[u8],
+        mut emit: impl FnMut(Page) -> Result<()>,
+    ) -> Result<()> {
+        let len = 8 + bytes.len().next_multiple_of(8);
+        let Some(page) = self.open.as_mut().filter(|page| page.room() >= len) else {
+            let (words, rest) = bytes.as_chunks::<8>();
+            self.push(pool, key, &mut emit)?;
+            self.extend(pool, words, &mut emit)?;
+            let last: [u8; 8] = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+            return if rest.is_empty() { Ok(()) } else { self.push(pool, last, emit) };
+        };
+        let row = page.grow(len);
+        prefetch(row.as_ptr().wrapping_add(len + AHEAD_BYTES));
+        row[len - 8..].fill(0);
+        row[..8].copy_from_slice(&key.to_ne_bytes());
+        copy_short(&mut row[8..][..bytes.len()], bytes);
         Ok(())
     }
 

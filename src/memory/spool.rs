@@ -150,6 +150,12 @@ impl SpoolWriter<Wide> {
     pub fn push_row(&mut self, row: &Wide) -> Result<()> {
         self.filler.push_row(self.scratch.pool(), row, |page| self.shelf.put(page, &self.scratch))
     }
+
+    #[inline]
+    pub fn push_keyed(&mut self, key: u64, bytes: &[u8]) -> Result<()> {
+        let pool = self.scratch.pool();
+        self.filler.push_keyed(pool, key, bytes, |page| self.shelf.put(page, &self.scratch))
+    }
 }
 
 /// Reads a spool in pieces of any length.

@@ -116,6 +116,11 @@ impl Outbox<'_, Wide> {
     pub fn push_row(&mut self, lane: usize, row: &Wide) -> Result<()> {
         self.lanes[lane].push_row(&self.pool, row, |page| self.port.send(lane, page))
     }
+
+    #[inline]
+    pub fn push_keyed(&mut self, lane: usize, key: u64, bytes: &[u8]) -> Result<()> {
+        self.lanes[lane].push_keyed(&self.pool, key, bytes, |page| self.port.send(lane, page))
+    }
 }
 
 impl<V: Pod> Outbox<'_, Record<V>> {

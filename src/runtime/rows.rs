@@ -9,7 +9,6 @@ use super::Runtime;
 use super::sort::Cursor;
 use crate::Result;
 use crate::memory::{Spool, SpoolWriter, Wide};
-use crate::ops::copy_short;
 
 /// A row: an array or a struct of words, or a [`Wide`] one.
 pub trait Keyed {
@@ -134,8 +133,8 @@ impl<T: Pod> Rows<'_, T> {
     }
 }
 
-/// A row being put together: its key, and then bytes.
-pub struct WideRow(Vec<u64>);
+/// The shape of a row that `push_keyed` makes: its key, and then bytes, padded to whole words.
+pub struct WideRow;
 
 impl WideRow {
     /// How many words a key and so many bytes take.
@@ -143,18 +142,7 @@ impl WideRow {
         1 + bytes.div_ceil(8)
     }
 
-    pub fn new(bytes: usize) -> WideRow {
-        WideRow(vec![0; WideRow::width(bytes)])
-    }
-
-    #[inline]
-    pub fn fill(&mut self, key: u64, bytes: &[u8]) -> &Wide {
-        self.0[0] = key;
-        copy_short(&mut bytemuck::cast_slice_mut(&mut self.0[1..])[..bytes.len()], bytes);
-        &self.0
-    }
-
-    /// What follows the key of a row that was filled so.
+    /// What follows its key.
     #[inline]
     pub fn bytes(row: &Wide) -> &[u8] {
         bytemuck::cast_slice(&row[1..])

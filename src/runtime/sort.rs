@@ -16,7 +16,7 @@ use super::{Outbox, Shares};
 use crate::Result;
 use crate::cluster::CancelToken;
 use crate::memory::{Scratch, Spool, SpoolReader, SpoolWriter, Wide};
-use crate::ops::{KeyOrder, bit_width};
+use crate::ops::{KeyOrder, bit_width, prefetch};
 
 /// More than this is split by key first, so that rows are gathered from the cache.
 const PIECE_BYTES: usize = 4 << 20;
@@ -26,6 +26,9 @@ const MAX_SPLIT_BITS: u32 = 7;
 
 /// How many bytes of rows are in memory at a time while they stream by.
 const STREAM_BYTES: usize = 128 << 10;
+
+/// How many rows ahead of its turn a row is fetched into the cache.
+const AHEAD: usize = 16;
 
 /// How many keys each worker gives to the sample that shares a sort out.
 const SAMPLE_KEYS: u64 = 128;
@@ -204,6 +207,9 @@ impl<'a> Cursor<'a> {
     pub fn row(&mut self, advance: bool, test: impl FnOnce(u64) -> bool) -> Result<Option<&Wide>> {
         if self.at == self.order.len() {
             self.refill()?;
+        }
+        if let Some(later) = self.order.get(self.at + AHEAD).filter(|_| advance) {
+            prefetch(self.words.as_ptr().wrapping_add(later * self.width).cast());
         }
         let row =
             self.order.get(self.at).map(|index| &self.words[index * self.width..][..self.width]);

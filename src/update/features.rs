@@ -59,14 +59,15 @@ pub fn join(
         .iter()
         .map(|(&part, edits)| SortedIds { part, before: 0, ids: edits.rows.clone() })
         .collect();
-    let written = Written {
+    let mut written = Written {
         nodes,
         input: side.shard.input,
         index_type: next.index_type,
         sorted: vec![SortedMatrix { part_edges: Vec::new(), by_type: Vec::new(), ids }],
         counts: EdgeCounts::default(),
     };
-    let joined = worker.with_plan(side.plan, |worker| join_and_write(worker, &written, &folder))?;
+    let joined =
+        worker.with_plan(side.plan, |worker| join_and_write(worker, &mut written, &folder))?;
     // A part's fresh arrays are made by many workers, and read by one.
     worker.settle(&folder)?;
     worker.files().forget(&folder);

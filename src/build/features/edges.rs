@@ -14,7 +14,6 @@ use super::owner::Owner;
 use super::{Joined, computed};
 use crate::Result;
 use crate::build::read::InputFacts;
-use crate::build::write::Written;
 use crate::formats::{FeatureFiles, Labels};
 use crate::graph::{Domain, Dtype, Merge, starts};
 use crate::memory::{Spool, Wide};
@@ -27,6 +26,7 @@ pub const DUPLICATE: u64 = 1 << 63;
 
 /// The ids of consecutive stored edges, which follow `before` others in their part. If the plan
 /// aggregates, each is followed by those of its duplicates.
+#[derive(Clone)]
 pub struct SortedIds {
     pub part: usize,
     pub before: u64,
@@ -48,11 +48,11 @@ struct Requests<'a> {
 
 pub fn write(
     worker: &mut Worker,
-    written: &Written,
+    input: &InputFacts,
+    mut sorted: Vec<SortedIds>,
     folder: &Path,
     joined: &mut Joined,
 ) -> Result<()> {
-    let input = &written.input;
     let schema = &worker.plan.schema;
     let tables = &schema.edge_tables;
     let first_ids = starts((0..tables.len()).map(|table| input.rows[table].total()));
@@ -63,7 +63,8 @@ pub fn write(
             continue;
         }
         let ids = first_ids[index]..first_ids[index + 1];
-        let (asked, part_starts) = ask(worker, &written.sorted[0].ids, ids, &input.rows[index])?;
+        let sorted = another(&mut sorted, index + 1 == tables.len());
+        let (asked, part_starts) = ask(worker, sorted, ids, &input.rows[index])?;
         let writers = worker.runtime.even_shares(part_starts[part_starts.len() - 1]);
         let prefix = match &table.edge_type {
             Some(named) if !named.is_pattern() => {
@@ -89,12 +90,7 @@ pub fn write(
             owner.hold(Held { feature: owner.feature(DRAW, Dtype::F64), values });
         }
         for (done, files) in (1..).zip(&table.features) {
-            // The last to need them frees them as it goes.
-            let asked = if done == table.features.len() {
-                std::mem::take(&mut requests.asked)
-            } else {
-                requests.asked.clone()
-            };
+            let asked = another(&mut requests.asked, done == table.features.len());
             let (answers, labels) = requests.answer(worker, asked, files)?;
             store(worker, answers, files, &labels, &mut owner, joined)?;
         }
@@ -102,6 +98,11 @@ pub fn write(
         computed::write(worker, &mut owner, joined)?;
     }
     Ok(())
+}
+
+/// Some spools, to be read once more. The last reader takes them, and so frees them as it goes.
+fn another<T: Clone>(spools: &mut Vec<T>, is_last: bool) -> Vec<T> {
+    if is_last { std::mem::take(spools) } else { spools.clone() }
 }
 
 impl Requests<'_> {
@@ -115,7 +116,7 @@ impl Requests<'_> {
         let room = &worker.context.room;
         let rows = &self.input.rows[self.table];
         let mut asked = worker.runtime.sort_pieces(asked, 2);
-        let mut answer = WideRow::new(files.width);
+        let mut next = asked.next()?.copied();
         let mut labels = Labels::default();
         let mut row = rows.ours.start;
         let answers = worker.runtime.route_in_pieces(
@@ -124,15 +125,17 @@ impl Requests<'_> {
             |outbox, lanes| {
                 let mut send = |features: Result<&[u8]>| {
                     row += 1;
-                    let is_used = asked.peek()?.is_some_and(|&[wanted, _]| wanted == row - 1);
+                    let is_for_row = |&[wanted, _]: &Asked| wanted == row - 1;
                     // A row that cannot be read matters only if some edge asks for it.
-                    if is_used {
-                        let features = features?;
-                        while let Some(&[_, place]) = asked.next_if(|wanted| wanted == row - 1)? {
-                            outbox.push_row(lanes.of(place), answer.fill(place, features))?;
-                        }
+                    if next.filter(is_for_row).is_none() {
+                        return Ok(false);
                     }
-                    Ok(is_used)
+                    let features = features?;
+                    while let Some([_, place]) = next.filter(is_for_row) {
+                        outbox.push_keyed(lanes.of(place), place, features)?;
+                        next = asked.next()?.copied();
+                    }
+                    Ok(true)
                 };
                 files
                     .read(
@@ -213,12 +216,12 @@ fn store(
 /// that row. Also returns the first place in each part.
 fn ask(
     worker: &mut Worker,
-    pieces: &[SortedIds],
+    pieces: Vec<SortedIds>,
     ids: Range<u64>,
     readers: &Shares,
 ) -> Result<(Vec<Spool<Asked>>, Vec<u64>)> {
     let mut counts = Vec::new();
-    for piece in pieces {
+    for piece in &pieces {
         let mut count = 0;
         piece.ids.clone().for_each_page(|some| {
             count += some.iter().filter(|id| ids.contains(id)).count() as u64;
@@ -231,9 +234,9 @@ fn ask(
     let firsts = starts(counts.iter().map(|&(_, count)| count));
     let first_at = |position| firsts[counts.partition_point(|&(start, _)| start < position)];
     let requests = worker.runtime.route_in_pieces(readers, (1, 2), |outbox, lanes| {
-        pieces.iter().try_for_each(|piece| {
+        pieces.into_iter().try_for_each(|piece| {
             let mut next = first_at((piece.part, piece.before));
-            piece.ids.clone().for_each(|id| {
+            piece.ids.for_each(|id| {
                 if !ids.contains(&(id & !DUPLICATE)) {
                     return Ok(());
                 }

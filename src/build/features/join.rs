@@ -42,15 +42,14 @@ impl<'a> Join<'a> {
         let mut numbers = worker.runtime.rows(listed);
         let rows = input.rows[index].ours.clone();
         let width = files.map_or(0, |files| files.width);
-        let mut row = WideRow::new(width);
         let mut labels = Labels::default();
         let mut gaps_filled = 0;
         let room = &worker.context.room;
         let received = worker.runtime.route(|outbox| {
             let mut send = |features: Result<&[u8]>| match numbers.next()? {
-                Some(&number) if number != NO_NODE => outbox
-                    .push_row(nodes.shares.owner(number), row.fill(number, features?))
-                    .map(|()| true),
+                Some(&number) if number != NO_NODE => {
+                    outbox.push_keyed(nodes.shares.owner(number), number, features?).map(|()| true)
+                }
                 _ => Ok(false),
             };
             let Some(files) = files else {

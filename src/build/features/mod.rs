@@ -44,7 +44,9 @@ pub struct Joined {
     bytes: u64,
 }
 
-pub fn join_and_write(worker: &mut Worker, written: &Written, folder: &Path) -> Result<Joined> {
+/// Takes the ids of the sorted edges out of what was `written`.
+pub fn join_and_write(worker: &mut Worker, written: &mut Written, folder: &Path) -> Result<Joined> {
+    let sorted = std::mem::take(&mut written.sorted[0].ids);
     let schema = &worker.plan.schema;
     if !schema.has_edge_features() && schema.node_tables.is_empty() && schema.splits.is_empty() {
         return Ok(Joined::default());
@@ -52,7 +54,7 @@ pub fn join_and_write(worker: &mut Worker, written: &Written, folder: &Path) -> 
     stage(worker, |worker, joined| {
         let owners = node_owners(worker, &written.nodes, folder);
         write_nodes(worker, &written.input, &written.nodes, owners, joined)?;
-        edges::write(worker, written, folder, joined)
+        edges::write(worker, &written.input, sorted, folder, joined)
     })
 }
 

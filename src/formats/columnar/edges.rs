@@ -91,31 +91,33 @@ fn deliver_texts(columns: &[&Values], rows: &Rows, sink: &mut Sink) -> Result<bo
     {
         return Ok(false);
     }
-    let mut digits = itoa::Buffer::new();
-    for row in 0..rows.count {
-        if rows.verdicts.get(row) == Some(&Verdict::No) {
-            sink.filter_out();
-            continue;
-        }
-        for end in [src, dst] {
-            let of = |words: &[u64], at: usize| match end.kind {
-                Kind::Signed => Id::Signed(words[at].cast_signed()),
-                _ => Id::Unsigned(words[at]),
-            };
-            let id = match end.dictionary.as_deref() {
-                Some(Ids::Text { bytes, spans }) => {
-                    Id::Text(spans[end.codes[row] as usize].of(bytes))
-                }
-                Some(Ids::Signed(words) | Ids::Unsigned(words)) => {
-                    of(words, end.codes[row] as usize)
-                }
-                None => of(&end.words, row),
-            };
-            sink.builder.push_text(id.text(&mut digits));
-        }
-        sink.builder.end_row();
-    }
+    push_texts(src, sink.builder);
+    push_texts(dst, sink.builder);
+    sink.builder.pair_texts(rows.count);
+    sink.cover(rows.count, rows.verdicts);
     sink.flush_before(rows.count).map(|()| true)
+}
+
+/// Adds all of a column's ids as text. They are integers, or are coded.
+fn push_texts(end: &Values, builder: &mut Builder) {
+    let mut digits = itoa::Buffer::new();
+    let push_integer = |word: u64| {
+        let id = match end.kind {
+            Kind::Signed => Id::Signed(word.cast_signed()),
+            _ => Id::Unsigned(word),
+        };
+        builder.push_text(id.text(&mut digits));
+    };
+    let codes = end.codes.iter().map(|&code| code as usize);
+    match end.dictionary.as_deref() {
+        Some(Ids::Text { bytes, spans }) => {
+            codes.for_each(|code| builder.push_text(spans[code].of(bytes)))
+        }
+        Some(Ids::Signed(words) | Ids::Unsigned(words)) => {
+            codes.map(|code| words[code]).for_each(push_integer)
+        }
+        None => end.words.iter().copied().for_each(push_integer),
+    }
 }
 
 /// The fast path for integers, if it suits.

@@ -13,7 +13,7 @@ use crate::graph::{Direction, Domain, IdType, WeightType};
 use crate::memory::{Spool, SpoolWriter, Wide};
 use crate::plan::WEIGHT;
 use crate::plan::outline::{Outline, Values};
-use crate::runtime::{Runtime, WideRow};
+use crate::runtime::Runtime;
 use crate::sparse::{self, Coo};
 use crate::steps::adjacency::{EdgeRow, Neighbors};
 use crate::steps::degrees::in_and_out;
@@ -237,13 +237,14 @@ fn features(runtime: &Runtime, graph: &Sharded) -> Result<Vec<(StoredFeature, Sp
     let is_free = carried.iter().all(|(known, _)| known.name != WEIGHT);
     if let Some(weight_type) = graph.manifest.weight_type.filter(|_| is_free) {
         let mut rows = runtime.writer();
-        let mut row = WideRow::new(8);
         graph.for_each_edge(|number, edge| {
             let word = edge.weight.unwrap_or(0);
-            rows.push_row(match weight_type {
-                WeightType::F32 => row.fill(number, &(f64::from_bits(word) as f32).to_le_bytes()),
-                _ => row.fill(number, &word.to_le_bytes()),
-            })
+            match weight_type {
+                WeightType::F32 => {
+                    rows.push_keyed(number, &(f64::from_bits(word) as f32).to_le_bytes())
+                }
+                _ => rows.push_keyed(number, &word.to_le_bytes()),
+            }
         })?;
         carried.push((of_nodes(WEIGHT, weight_type.dtype()), rows.finish()?));
     }

@@ -214,7 +214,6 @@ impl Hop<'_> {
             _ => sparse::Reduce::Sum,
         };
         let mut reduced = tile.reduce::<T>(worker, rows, self.len, rule)?;
-        let mut row = WideRow::new(self.len * size_of::<T>());
         for (node, values) in tile.nodes.clone().zip(reduced.chunks_exact_mut(self.len)) {
             let degree = degrees.seek(node)?.map_or(0.0, |row| self.degree(row));
             match self.step.reduce {
@@ -224,7 +223,7 @@ impl Hop<'_> {
                 Reduce::Symmetric => normalise(values, degree),
                 Reduce::Min | Reduce::Max => {}
             }
-            gathered.push_row(row.fill(node, bytemuck::cast_slice(values)))?;
+            gathered.push_keyed(node, bytemuck::cast_slice(values))?;
         }
         Ok(())
     }

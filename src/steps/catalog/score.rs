@@ -116,7 +116,6 @@ fn score_as<T: Real>(
         .runtime
         .wide_rows(graph.real_rows::<T>(&worker.runtime, &dst)?, WideRow::width(row_bytes));
     let mut scores = worker.runtime.writer();
-    let mut row = WideRow::new(score_bytes);
     for wave in &waves {
         for (tile, neighbors) in wave.fetch(&mut worker.runtime, sources.clone(), row_bytes)? {
             let mut own = vec![T::from(0.0); tile.len() * len];
@@ -139,7 +138,7 @@ fn score_as<T: Real>(
                 let made = made.into_values().into_vec()?;
                 let mut made =
                     batch.values.iter().zip(bytemuck::cast_slice(&made).chunks_exact(score_bytes));
-                made.try_for_each(|(&number, score)| scores.push_row(row.fill(number, score)))
+                made.try_for_each(|(&number, score)| scores.push_keyed(number, score))
             })?;
         }
     }

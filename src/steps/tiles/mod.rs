@@ -175,14 +175,16 @@ impl Wave {
         bytes: usize,
     ) -> Result<Vec<(&Tile, Spool<u8>)>> {
         let is_alone = self.tiles.len() == 1;
-        let absent = vec![0; bytes];
+        let absent = vec![0; bytes.next_multiple_of(8)];
         let rows = runtime.wide_rows(rows, WideRow::width(bytes));
         let wanted = runtime.rows(self.wanted.clone());
-        let mut keyed = WideRow::new(bytes);
         let arrived = runtime.join(wanted, rows, |&[_, asker, tile], row, outbox| {
-            let row = &row.map_or(&absent[..], WideRow::bytes)[..bytes];
-            let sent = if is_alone { row } else { bytemuck::cast_slice(keyed.fill(tile, row)) };
-            outbox.extend(asker as usize, sent)
+            let row = row.map_or(&absent[..], WideRow::bytes);
+            if is_alone {
+                return outbox.extend(asker as usize, &row[..bytes]);
+            }
+            outbox.extend(asker as usize, &tile.to_ne_bytes())?;
+            outbox.extend(asker as usize, row)
         })?;
         if is_alone {
             return Ok(vec![(&self.tiles[0], arrived)]);
