@@ -181,16 +181,22 @@ fn copy_weights(
     builder: &mut Builder,
 ) -> Option<()> {
     let Some(weight) = weight else { return Some(()) };
-    let is_small = |&word: &u64| f64::from_bits(word).abs() <= f32::MAX.into();
-    let all_small = || {
+    if weight.kind == Kind::Float && weight_type != WeightType::I64 {
+        let first = builder.weights.len();
+        let mut are_small = true;
+        // Checked as they are copied: `memcpy` crawls on some processors, between unlucky addresses.
+        let checked = weight.words.iter().map(|&word| {
+            are_small &= f64::from_bits(word).abs() <= f32::MAX.into();
+            word
+        });
         with_vectors(
             #[inline(always)]
-            || weight.words.iter().fold(true, |all, word| all & is_small(word)),
-        )
-    };
-    if weight.kind == Kind::Float && weight_type != WeightType::I64 && all_small() {
-        builder.weights.extend_from_slice(&weight.words);
-        return Some(());
+            || builder.weights.extend(checked),
+        );
+        if are_small {
+            return Some(());
+        }
+        builder.weights.truncate(first);
     }
     for index in 0..weight.words.len() {
         builder.weights.push(weight.cell(index).weight(weight_type).ok()?);

@@ -74,8 +74,9 @@ impl Codes {
     /// Sets `codes` to those of the next `rows` rows, or gives up.
     pub fn read(&mut self, rows: usize, codes: &mut Vec<u32>) -> Option<()> {
         self.look_ahead(rows)?;
-        codes.clear();
-        codes.extend(self.ahead.drain(..rows));
+        std::mem::swap(codes, &mut self.ahead);
+        self.ahead.clear();
+        self.ahead.extend(codes.drain(rows..));
         let largest = codes.iter().fold(0, |largest, &code| code.max(largest));
         ((largest as usize) < self.dictionary.len()).then_some(())
     }
