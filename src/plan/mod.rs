@@ -14,6 +14,7 @@ mod recipe;
 mod remembered;
 mod schema;
 mod schema_features;
+mod schema_tables;
 mod split;
 mod tables;
 mod variables;
