@@ -65,12 +65,6 @@ impl Builder {
             }
         }
         self.weights.extend(weight);
-        self.end_row();
-    }
-
-    /// Counts a row whose ids have been added.
-    #[inline]
-    fn end_row(&mut self) {
         if self.has_gaps {
             self.rows.push(self.num_rows as u32);
         }

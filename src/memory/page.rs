@@ -201,8 +201,8 @@ impl Filler {
         Ok(())
     }
 
-    /// Appends the row of a `key` and some `bytes`. It is put together in
-    /// the page: a copy of a row just made would wait for every earlier store to reach the cache.
+    /// Appends the row of a `key` and some `bytes`. It is put together in the page: a copy of a row
+    /// just made would wait for every earlier store to reach the cache.
     #[inline(always)]
     pub fn push_keyed(
         &mut self,

@@ -184,7 +184,7 @@ fn copy_weights(
     if weight.kind == Kind::Float && weight_type != WeightType::I64 {
         let first = builder.weights.len();
         let mut are_small = true;
-        // Checked as they are copied: `memcpy` crawls on some processors, between unlucky addresses.
+        // One pass checks and copies them. As a separate step, `memcpy` can be ten times slower.
         let checked = weight.words.iter().map(|&word| {
             are_small &= f64::from_bits(word).abs() <= f32::MAX.into();
             word
